@@ -1,0 +1,1 @@
+"""The packaged configs; inherit from them with ``_base_ = 'darkped::subt/...'``."""

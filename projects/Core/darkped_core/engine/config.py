@@ -1,0 +1,75 @@
+"""Reading a config, and unfolding it into one plain mmengine config for each stage.
+
+Two entries are darkped's own:
+
+``stages``
+    Maps each stage's name to what it changes in the rest of the config. Stages run in order,
+    each from the weights of the one before.
+``domains``
+    Maps a domain's name to settings, such as ``data_root``, for every dict in the config that
+    has ``domain=<name>``. One line thereby moves all uses of a data set.
+"""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from ..compat.config_paths import packaged_configs
+from ..errors import DarkpedError
+from ..files import PathLike
+from ..model_file import nested_dicts
+
+
+def read_config(name: PathLike) -> Config:
+    """Read a config file, or a packaged config such as ``subt/pointpillars_itsus.py``."""
+    packaged = packaged_configs() / str(name).removeprefix('darkped::')
+    path = Path(name) if Path(name).is_file() else packaged
+    if not path.is_file():
+        known = sorted(packaged_configs().glob('[!_]*/*.py'))
+        names = ', '.join(f'{config.parent.name}/{config.name}' for config in known)
+        raise DarkpedError(f'There is no config {name}. The packaged ones are {names}.')
+    try:
+        return Config.fromfile(path)
+    except Exception as error:  # a config is the user's program, and can raise anything
+        raise DarkpedError(f'{path} is not a valid config: {error!r}') from error
+
+
+def unfold(config: Config, options: Mapping[str, Any] | None = None) -> dict[str, Config]:
+    """Return each stage's complete config; without ``stages`` there is one, called ``train``.
+
+    Args:
+        config: It is not changed.
+        options: Dotted overrides, as ``--cfg-options`` gives them. ``stages.NAME.KEY`` changes
+            one stage, and any other key changes all of them.
+    """
+    shared = {k: v for k, v in (options or {}).items() if not k.startswith('stages.')}
+    plain = config.to_dict()
+    stages = plain.pop('stages', None) or {'train': {}}
+    own: dict[str, dict[str, Any]] = {name: {} for name in stages}
+    for key, value in (options or {}).items():
+        if key not in shared:
+            name, _, rest = key.removeprefix('stages.').partition('.')
+            if name not in stages or not rest:
+                raise DarkpedError(
+                    f'{key} names no setting of a stage. Write stages.NAME.KEY=VALUE, where NAME '
+                    f'is one of {", ".join(stages)}.'
+                )
+            own[name][rest] = value
+
+    unfolded = {}
+    for name, changes in stages.items():
+        stage = Config(copy.deepcopy(plain), filename=config.filename)
+        for layer in (changes, shared, own[name], {'stage': name}):
+            stage.merge_from_dict(copy.deepcopy(layer))
+        _apply_domains(stage)
+        unfolded[name] = stage
+    return unfolded
+
+
+def _apply_domains(config: Config) -> None:
+    domains = config.pop('domains', {})
+    for part in nested_dicts([config[key] for key in config]):
+        part.update(domains.get(part.get('domain'), {}))

@@ -1,0 +1,56 @@
+"""Hooks that every run has."""
+
+import math
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+from tqdm import tqdm
+
+from ..console import progress
+from ..errors import DarkpedError
+
+
+@HOOKS.register_module()
+class ProgressHook(Hook):
+    """Show one progress bar for each stage; the log file has the details."""
+
+    priority = 'LOW'
+    bar: tqdm
+
+    def before_train(self, runner: Runner) -> None:
+        title = runner.cfg.get('stage', 'train')
+        self.bar = progress(None, title, total=runner.max_iters, initial=runner.iter, unit='step')
+
+    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        loss = runner.message_hub.get_scalar('train/loss').mean(20)
+        self.bar.set_postfix_str(f'loss {loss:.3f}', refresh=False)
+        self.bar.update()
+
+    def before_test(self, runner: Runner) -> None:
+        self.bar = progress(None, 'evaluate', total=len(runner.test_dataloader), unit='batch')
+
+    def after_test_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        self.bar.update()
+
+    def after_run(self, runner: Runner) -> None:
+        self.bar.close()
+
+
+@HOOKS.register_module()
+class FiniteLossHook(Hook):
+    """Stop at the first loss that is not finite, before broken weights are saved."""
+
+    priority = 'NORMAL'
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if not math.isfinite(runner.message_hub.get_scalar('train/loss').current()):
+            names = ', '.join(str(sample.get('name', '?')) for sample in data_batch['data_samples'])
+            raise DarkpedError(
+                f'The loss is not finite at step {runner.iter + 1}, on the batch of {names}. Check '
+                f'those labels, or lower the learning rate. {runner.work_dir} keeps the last good '
+                'checkpoint.'
+            )

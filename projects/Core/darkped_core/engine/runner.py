@@ -1,0 +1,72 @@
+"""mmengine's ``Runner``, made to work on CPUs and to be strict about checkpoints."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import init_dist, is_distributed
+from mmengine.logging import MMLogger
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.runner import Runner
+from torch import nn
+
+from ..compat.checkpoints import without_log_history
+from ..files import atomic
+from ..model_file import load_weights, read_tensors
+
+
+def bare_model(runner: Runner) -> nn.Module:
+    """Return the runner's model without its DDP wrapper."""
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def join_ranks(launcher: str, **options: Any) -> None:
+    """Join the other processes that ``torchrun`` started; mmengine can do so only on GPUs."""
+    if launcher == 'none' or is_distributed():
+        return
+    if torch.cuda.is_available():
+        init_dist(launcher, **options)
+    else:
+        torch.distributed.init_process_group('gloo')
+
+
+class DarkpedRunner(Runner):
+    """The stock runner with a short console, DDP on CPUs, and safe checkpoints."""
+
+    def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        join_ranks(self.launcher, **env_cfg.get('dist_cfg', {}))
+        super().setup_env(env_cfg)
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        logger = super().build_logger(*args, **kwargs)
+        if not self.cfg.get('verbose'):
+            logger.handlers[0].setLevel(logging.ERROR)
+        return logger
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if not self.distributed or torch.cuda.is_available():
+            return super().wrap_model(model_wrapper_cfg, model)
+        unused = self.cfg.get('find_unused_parameters', False)
+        return MMDistributedDataParallel(
+            module=model, broadcast_buffers=False, find_unused_parameters=unused
+        )
+
+    def call_hook(self, fn_name: str, **kwargs: Any) -> None:
+        if fn_name == 'before_save_checkpoint':
+            checkpoint = kwargs['checkpoint']
+            checkpoint['message_hub'] = without_log_history(checkpoint['message_hub'])
+        super().call_hook(fn_name, **kwargs)
+
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        if self.rank == 0:
+            with atomic(Path(out_dir, filename)) as partial:
+                super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        checkpoint = read_tensors(filename)
+        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
+        load_weights(bare_model(self), checkpoint.get('state_dict', checkpoint), filename)
+        self._has_loaded = True
+        self.logger.info(f'Loaded {filename}')
+        return checkpoint

@@ -1,0 +1,35 @@
+"""The one-cycle schedule, with its momentum cycle."""
+
+from typing import Any
+
+from mmengine.optim import OneCycleLR
+from mmengine.registry import PARAM_SCHEDULERS
+
+
+@PARAM_SCHEDULERS.register_module()
+class AdamOneCycle(OneCycleLR):
+    """``OneCycleLR`` over the whole run, with Adam's β₁ falling while the rate rises.
+
+    Args:
+        momentum: β₁ at the ends of the cycle and at its peak.
+    """
+
+    def __init__(
+        self, optimizer: Any, momentum: tuple[float, float] = (0.95, 0.85), **options: Any
+    ) -> None:
+        self.momentum = tuple(momentum)
+        super().__init__(optimizer, **options)
+
+    def step(self) -> None:
+        super().step()
+        high, low = self.momentum
+        rising = self.last_step <= self._schedule_phases[0]['end_step']
+        for group in self.optimizer.param_groups:
+            if 'betas' in group:
+                base = group['initial_lr'] if rising else group['min_lr']
+                height = (group['lr'] - base) / (group['max_lr'] - base)
+                group['betas'] = (high + (low - high) * height, group['betas'][1])
+
+    def state_dict(self) -> dict[str, Any]:
+        # A function in a checkpoint would need general unpickling.
+        return {key: value for key, value in super().state_dict().items() if not callable(value)}

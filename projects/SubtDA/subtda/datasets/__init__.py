@@ -1,0 +1,1 @@
+"""Data sets for mmengine, and the bank of source instances."""

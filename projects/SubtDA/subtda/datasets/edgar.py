@@ -1,0 +1,97 @@
+"""The mmengine data set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from mmengine.dataset import BaseDataset
+from mmengine.logging import print_log
+from mmengine.registry import DATASETS
+from numpy import ndarray
+
+from darkped_core.engine.sampler import sample_randomness
+from darkped_core.errors import DarkpedError
+
+from ..annotations import Annotations, State
+from ..site.floor import Floor
+from ..transforms.scene import Results, write_scene
+from .levelled import Roots, open_sets
+
+
+@DATASETS.register_module()
+class EdgarDataset(BaseDataset):
+    """Scans in the custom layout or in KITTI's, read in place. It serves any source or target.
+
+    A sample enters the pipeline loaded and levelled, with ``points``, ``gt_bboxes_3d`` and
+    ``gt_labels_3d`` as MMDetection3D's transforms expect them. Scans without people are kept.
+
+    Args:
+        data_root: A folder, or a list of them to mix; see ``open_sets``.
+        split: A list in ``ImageSets``. A folder without lists is used whole.
+        labelled: If false, no label file is ever opened, and the labels are the pseudo labels
+            that ``SelfTrainingLoop`` sends.
+        sensor_height: In metres; by default it is estimated for each folder.
+        leveller: The arguments of a ``Leveller``, to level each scan on its own.
+        domain: Marks this dict for the config's ``domains`` entry.
+        options: ``pipeline``, ``test_mode``, ``indices`` and the rest of ``BaseDataset``'s.
+    """
+
+    METAINFO = {'classes': ('Pedestrian',)}  # noqa: RUF012
+
+    def __init__(
+        self,
+        data_root: Roots,
+        split: str | None = None,
+        labelled: bool = True,
+        sensor_height: float | None = None,
+        leveller: Mapping[str, Any] | None = None,
+        domain: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.sets = open_sets(data_root, split=split, sensor_height=sensor_height, leveller=leveller)
+        self.labelled = labelled
+        super().__init__(serialize_data=False, **options)
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        for scans in self.sets:
+            kind = 'simulated scans' if scans.simulated else 'scans'
+            listed = scans.split_file.stem if scans.split_file else 'no split, so all'
+            floor = '' if scans.per_scan else f', sensor height {scans.sensor_height} m'
+            print_log(f'{scans.root}: {len(scans.files)} {kind} ({listed}){floor}', 'current')
+            if self.labelled and not scans.label_folder.is_dir():
+                remedy = 'set test_dataloader=None' if self.test_mode else 'use `darkped adapt`'
+                raise DarkpedError(f'{scans.label_folder} is missing. Without labels, {remedy}.')
+        entries = [{'set': k, 'name': n} for k, scans in enumerate(self.sets) for n in scans.files]
+        if self.labelled:
+            # Read now, so that a bad file is named before training, and not hours into it.
+            for entry in entries:
+                entry['truth'] = self.sets[entry['set']].labels(entry['name'])
+            if not any(entry['truth'].people.any() for entry in entries):
+                classes = {name for entry in entries for name in entry['truth'].classes.tolist()}
+                raise DarkpedError(
+                    f'{self.sets[0].label_folder} labels no pedestrian in this split (its classes: '
+                    f"{', '.join(sorted(classes)) or 'none'}). Name the class 'Pedestrian'."
+                )
+        return entries
+
+    def levelled(self, index: int) -> tuple[ndarray, Floor]:
+        """Return a scan's points ``(N, 3)`` in the levelled frame, and its floor."""
+        entry = self.data_list[index]
+        return self.sets[entry['set']].levelled(entry['name'])
+
+    def prepare_data(self, index: int) -> Results:
+        results = {**self.data_list[index], 'sample_idx': int(index)}
+        scans = self.sets[results.pop('set')]
+        points, floor = self.levelled(index)
+        results.update(floor=floor, simulated=scans.simulated)
+        labels = getattr(index, 'labels', None) or Annotations.of()
+        if self.test_mode:
+            results['camera'] = scans.calibration(results['name'])
+        elif self.labelled:
+            truth = results.pop('truth')
+            boxes, people = floor.level_boxes(truth.boxes), truth.people | truth.neutral
+            states = np.where(truth.neutral, State.IGNORED, State.LABEL)
+            labels = Annotations.of(boxes, states=states)[people]
+            results['other_boxes'] = boxes[~people]
+        with sample_randomness(index):
+            return self.pipeline(write_scene(results, points, labels))

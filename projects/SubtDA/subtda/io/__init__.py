@@ -1,0 +1,1 @@
+"""Reading and writing scans, labels and data sets. Nothing here imports torch."""

@@ -1,0 +1,118 @@
+"""MMDetection3D's anchor head for one class, without loops over samples."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.registry import MODELS
+from mmengine.structures import InstanceData
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+import darkped_core.compat  # noqa: F401
+from darkped_core.hardware import full_precision
+from darkped_core.ops.nms import rotated_nms, split_by_scan
+
+# isort: split
+from mmdet3d.models import Anchor3DHead
+from mmdet3d.models.dense_heads.train_mixins import get_direction_target
+from mmdet3d.structures import LiDARInstance3DBoxes, limit_period
+
+from .anchor_targets import BETWEEN, match_anchors
+from .batch import BatchLabels
+from .losses import matched_loss
+
+
+@MODELS.register_module()
+class PedestrianAnchorHead(Anchor3DHead):
+    """``Anchor3DHead`` with the same weights, losses and boxes, that also knows ignored boxes
+    and confidences.
+
+    Only the class score is computed for every anchor. Boxes are computed in float32, and only
+    for the anchors that are matched in training, or that score well in prediction.
+
+    ``train_cfg`` has the thresholds of ``match_anchors``. ``test_cfg`` has ``score_thr``,
+    ``nms_thr``, and ``nms_pre``: the most anchors that a scan passes to NMS.
+    """
+
+    def __init__(self, loss_cls: dict[str, Any], **options: Any) -> None:
+        # The parent reads its layout from this config's type, so it cannot take a wrapped loss.
+        focal = {'type': 'mmdet.FocalLoss', 'use_sigmoid': True}
+        super().__init__(num_classes=1, loss_cls=focal, **options)
+        self.loss_cls = MODELS.build(loss_cls)
+        self._anchors: dict[tuple[Any, ...], Tensor] = {}
+
+    def _init_assigner_sampler(self) -> None:
+        """Build nothing: ``match_anchors`` does the work of both."""
+
+    def anchors(self, features: Tensor) -> Tensor:
+        """Return ``(H, W, A, 7)`` for features ``(B, C, H, W)``."""
+        key = size, device = tuple(features.shape[2:]), features.device
+        if key not in self._anchors:
+            with full_precision(device):
+                grid = self.prior_generator.grid_anchors([size], device=device)[0]
+            self._anchors[key] = grid.reshape(*size, -1, 7).contiguous()
+        return self._anchors[key]
+
+    def _logits(self, rows: Tensor) -> Tensor:
+        weight = self.conv_cls.weight.flatten(1).to(rows.dtype)
+        return (F.linear(rows, weight).float() + self.conv_cls.bias).flatten()
+
+    def _outputs(self, rows: Tensor, slots: Tensor, *layers: nn.Conv2d) -> list[Tensor]:
+        """Evaluate 1 × 1 convolutions in float32 for just the anchors ``slots``."""
+        rows, kind = rows.index_select(0, slots // self.num_anchors).float(), slots % self.num_anchors
+        each = torch.arange(len(slots), device=slots.device)
+        outputs = (F.linear(rows, layer.weight.flatten(1), layer.bias) for layer in layers)
+        return [output.unflatten(1, (self.num_anchors, -1))[each, kind] for output in outputs]
+
+    def loss(self, x: Sequence[Tensor], samples: Sequence[Any], **_: Any) -> dict[str, Tensor]:
+        anchors, rows = self.anchors(x[0]), x[0].permute(0, 2, 3, 1).flatten(0, 2)
+        labels = BatchLabels.of(samples, rows.device)
+        with full_precision(rows.device):
+            matched = match_anchors(anchors, labels.boxes, labels.scan, len(samples), **self.train_cfg)
+            between, matched = matched == BETWEEN, matched.clamp(min=-1)
+            cared = labels.cared_for(matched) & ~between
+            positive = cared & (matched >= 0)
+            slots = positive.nonzero()[:, 0]
+            # As in mmdet3d, a scan without positives counts as one.
+            divisor = positive.view(len(samples), -1).sum(1).clamp(min=1).sum()
+
+            own, anchors = matched[slots], anchors.view(-1, 7)
+            anchors = anchors[slots % len(anchors)]
+            targets = self.bbox_coder.encode(anchors, labels.boxes[own])
+            heading = get_direction_target(anchors, targets, self.dir_offset, self.dir_limit_offset, one_hot=False)
+            deltas, direction = self._outputs(rows, slots, self.conv_reg, self.conv_dir_cls)
+            if self.diff_rad_by_sin:
+                deltas, targets = self.add_sin_difference(deltas, targets)
+            dense = self._logits(rows)[:, None], positive[:, None].float(), cared.float()
+            return {
+                'loss_cls': matched_loss(self.loss_cls, labels, matched, *dense, avg_factor=divisor),
+                'loss_bbox': matched_loss(self.loss_bbox, labels, own, deltas, targets, avg_factor=divisor),
+                'loss_dir': matched_loss(self.loss_dir, labels, own, direction, heading, avg_factor=divisor),
+            }
+
+    def detect(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Return each scan's boxes ``(N, 7)``, with z at the bottom, and scores, best first."""
+        anchors, rows = self.anchors(features).view(-1, 7), features.permute(0, 2, 3, 1).flatten(0, 2)
+        settings, layers = self.test_cfg, (self.conv_cls, self.conv_reg, self.conv_dir_cls)
+        with full_precision(rows.device):
+            rough = self._logits(rows).view(len(features), -1)
+            rough, index = rough.topk(min(settings.nms_pre, len(anchors)), sorted=False)
+            scan, rank = (rough.sigmoid() > settings.score_thr).nonzero().T
+            index = index[scan, rank]
+            logits, deltas, direction = self._outputs(rows, scan * len(anchors) + index, *layers)
+            boxes, scores = self.bbox_coder.decode(anchors[index], deltas), logits[:, 0].sigmoid()
+            yaw = limit_period(boxes[:, 6] - self.dir_offset, self.dir_limit_offset, math.pi)
+            boxes[:, 6] = yaw + self.dir_offset + math.pi * direction.argmax(1)
+            return split_by_scan(rotated_nms(boxes, scores, settings.nms_thr, scan), scan, len(features), boxes, scores)
+
+    def predict(self, x: Sequence[Tensor], samples: Sequence[Any], **_: Any) -> list[InstanceData]:
+        return [
+            InstanceData(
+                bboxes_3d=LiDARInstance3DBoxes(boxes),
+                scores_3d=scores,
+                labels_3d=torch.zeros_like(scores, dtype=torch.long),
+            )
+            for boxes, scores in self.detect(x[0])
+        ]

@@ -1,0 +1,30 @@
+"""Registers the LiDAR half: ``custom_imports = dict(imports=['subtda.plugin'])``."""
+
+import darkped_core.engine  # noqa: F401
+
+from .datasets.edgar import EdgarDataset
+from .evaluation.metric import PedestrianMetric
+from .models.anchor_head import PedestrianAnchorHead
+from .models.batch import ScanPreprocessor
+from .models.losses import ConfidenceWeightedLoss
+from .models.pillars import BatchedPillarScatter, PackedPillarEncoder, PillarDetector
+from .self_training.labeller import ThresholdLabeller
+from .self_training.loop import SelfTrainingLoop
+from .transforms.instances import InstanceSample, InstanceTransferTransform
+from .transforms.scene import PackScan
+
+__all__ = [
+    'BatchedPillarScatter',
+    'ConfidenceWeightedLoss',
+    'EdgarDataset',
+    'InstanceSample',
+    'InstanceTransferTransform',
+    'PackScan',
+    'PackedPillarEncoder',
+    'PedestrianAnchorHead',
+    'PedestrianMetric',
+    'PillarDetector',
+    'ScanPreprocessor',
+    'SelfTrainingLoop',
+    'ThresholdLabeller',
+]

@@ -1,0 +1,1 @@
+"""Algorithm 1: the loop, its labellers and their state."""

@@ -1,0 +1,1 @@
+"""A seeded LiDAR simulator: roads, mines, rooms and yards, with people in them."""

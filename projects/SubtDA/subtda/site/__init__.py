@@ -1,0 +1,1 @@
+"""What can be learnt about a site and its sensor from unlabelled scans."""

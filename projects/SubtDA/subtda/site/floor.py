@@ -1,0 +1,231 @@
+"""Finding the floor in one scan, and levelling the scan by it.
+
+The floor is first a plane near the sensor, which gives height and tilt, and then a surface that
+grows outward from that plane over slopes and bumps.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from numpy import ndarray
+from torch import Tensor
+from torch.nn import functional as F
+
+from darkped_core.errors import DarkpedError
+
+from ..geometry import FLOOR_Z, move_boxes, rotation
+
+REACH = 38  # m from the sensor; the surface has a cell for each square metre within it
+_CELL = 0.5  # m; each such column of a scan offers its lowest point as floor
+_TRIALS = 384
+_SCALES = torch.tensor([0.8, 2.0, 5.0])  # m over which the surface is smoothed
+_SCALE_WEIGHTS = torch.tensor([1.0, 3e-3, 2e-5])  # a wide scale speaks where the finer are silent
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The floor of one scan.
+
+    In the *upright* frame the sensor is at the origin and the floor near it is horizontal. In
+    the *levelled* frame, which detectors see, the whole floor lies at ``FLOOR_Z``.
+
+    Attributes:
+        turn: ``(3, 3)`` from the sensor's frame to the upright frame.
+        height: Of the sensor above the floor, in metres.
+        relief: ``(2 * REACH, 2 * REACH)`` rise of the floor above its plane, indexed by x and y.
+        seen: Whether the scan showed a floor. If not, this is a guess.
+    """
+
+    turn: ndarray
+    height: float
+    relief: Tensor | None = None
+    seen: bool = True
+
+    @classmethod
+    def flat(cls, height: float) -> 'Floor':
+        """Return the floor of a level sensor at a known height."""
+        return cls(np.eye(3), height)
+
+    @property
+    def tilt(self) -> tuple[float, float]:
+        """The sensor's roll and pitch against the floor, in degrees."""
+        x, y, z = self.turn[2]
+        return math.degrees(math.atan2(y, z)), math.degrees(-math.asin(np.clip(x, -1, 1)))
+
+    def z_at(self, positions: ndarray) -> ndarray:
+        """Return the floor's z under ``(N, 2+)`` positions of the upright frame."""
+        if self.relief is None:
+            return np.full(len(positions), -self.height, np.float32)
+        xy = torch.from_numpy(positions[:, :2].astype(np.float32))
+        return _sample(self.relief[None], xy)[0].numpy() - np.float32(self.height)
+
+    def upright(self, points: ndarray) -> ndarray:
+        """Turn points ``(N, 3)`` from the sensor's frame into the upright frame."""
+        return (torch.from_numpy(points) @ torch.from_numpy(self.turn.T).float()).numpy()
+
+    def level(self, points: ndarray) -> ndarray:
+        """Move float32 points ``(N, 3)`` from the sensor's frame into the levelled frame."""
+        points = self.upright(points)
+        points[:, 2] += FLOOR_Z - self.z_at(points)
+        return points
+
+    def level_boxes(self, boxes: ndarray) -> ndarray:
+        """Move boxes ``(N, 7)`` from the sensor's frame into the levelled frame."""
+        boxes = move_boxes(boxes, self.turn)
+        boxes[:, 2] += FLOOR_Z - self.z_at(boxes)
+        return boxes
+
+    def unlevel(self, rows: ndarray) -> ndarray:
+        """Move points or boxes ``(N, 3+)`` from the levelled frame into the upright frame."""
+        rows = rows.copy()
+        rows[:, 2] -= FLOOR_Z - self.z_at(rows)
+        return rows
+
+    def restore(self, boxes: ndarray) -> ndarray:
+        """Move boxes ``(N, 7)`` from the levelled frame back into the sensor's frame."""
+        return move_boxes(self.unlevel(boxes), self.turn.T)
+
+
+@dataclass(frozen=True)
+class Leveller:
+    """Finds the floor of a scan, from that scan alone.
+
+    Attributes:
+        height: The sensor's height in metres, if known. The floor is then within 0.25 m of it.
+        usual_height: The height to assume for a scan that shows no floor.
+        roll: The sensor's usual roll in degrees; 180 for one that hangs upside down.
+        pitch: Its usual pitch in degrees, positive when it looks down.
+        max_tilt: How far, in degrees, a scan may tilt away from that.
+        uneven: Follow slopes and bumps. Otherwise the floor is one plane.
+    """
+
+    height: float | None = None
+    usual_height: float | None = None
+    roll: float = 0.0
+    pitch: float = 0.0
+    max_tilt: float = 35.0
+    uneven: bool = True
+
+    def __post_init__(self) -> None:
+        if self.height is not None and not 0 < self.height < 20:
+            raise DarkpedError(
+                f'A sensor height of {self.height} is not possible. Give it in metres above the '
+                'floor, as a positive number.'
+            )
+
+    def __call__(self, points: ndarray) -> Floor:
+        """Return the floor of valid float32 points ``(N, 3)`` in the sensor's frame."""
+        mount = Floor(rotation(math.radians(self.roll), math.radians(self.pitch)), 0.0)
+        lowest, flat = _lowest_points(torch.from_numpy(mount.upright(points)))
+        plane = self._find_plane(lowest, flat)
+        if plane is None:
+            # Whatever was seen is above the floor.
+            guess = max(0.3, -float(lowest[:, 2].quantile(0.02))) if len(lowest) else -FLOOR_Z
+            return Floor(mount.turn, self.height or self.usual_height or guess, seen=False)
+        (x, y, z), height = plane
+        turn = rotation(math.atan2(y, z), -math.asin(x))
+        lowest = lowest @ torch.from_numpy(turn.T).float() + torch.tensor([0, 0, height])
+        relief = _grow_surface(lowest, flat) if self.uneven else None
+        return Floor(turn @ mount.turn, height, relief)
+
+    def _find_plane(self, lowest: Tensor, flat: Tensor) -> tuple[list[float], float] | None:
+        """Return the upward normal and the sensor's height of the best plane below the sensor."""
+        distance = lowest[:, :2].norm(dim=1)
+        near = distance < 15
+        lowest, flat, weight = lowest[near], flat[near], 1 / (1 + (distance[near] / 5) ** 2)
+        if flat.sum() < 3:
+            return None
+        share = (weight * flat).cumsum(0)
+        a, b, c = lowest[torch.searchsorted(share, _draws() * share[-1])]
+        normal = F.normalize(torch.linalg.cross(b - a, c - a), dim=1)
+        normal = normal * normal[:, 2:].sign()
+        height = -(normal * a).sum(1)
+        # A roof has the sensor below it, so it fails here however well it is seen.
+        possible = (normal[:, 2] >= math.cos(math.radians(self.max_tilt))) & (height > 0.1)
+        if self.height is not None:
+            possible &= (height - self.height).abs() < 0.25
+        above = torch.addmm(height[:, None], normal, lowest.T)
+        support = (1 - above.abs() / 0.1).clamp(min=0) @ (weight * flat)
+        # Tables, vehicle decks and ramps have more of the scan beneath them.
+        beneath = (-above / 0.15 - 1).clamp(0, 1) @ weight
+        merit = torch.where(possible, (support - beneath) * normal[:, 2] ** 4, -1)
+        best = merit.argmax()
+        if merit[best] < 1.5:
+            return None
+
+        design = F.pad(lowest[:, :2], (0, 1), value=1.0)
+        plane = torch.cat([-normal[best, :2], -height[best, None]]) / normal[best, 2]
+        # The ridge settles the slope across a corridor, where the floor is seen along one line.
+        ridge = torch.diag(torch.tensor([0.2, 0.2, 1e-6]))
+        for _ in range(3):
+            inliers = weight * flat * ((design @ plane - lowest[:, 2]).abs() < 0.08)
+            weighted = design.T * inliers
+            plane = torch.linalg.solve(weighted @ design + ridge, weighted @ lowest[:, 2])
+        slope_x, slope_y, offset = plane.tolist()
+        length = math.hypot(slope_x, slope_y, 1)
+        return [-slope_x / length, -slope_y / length, 1 / length], -offset / length
+
+
+@cache
+def _draws() -> Tensor:
+    """Return the same random triples for every scan, so that a floor depends on its scan alone."""
+    return torch.from_numpy(np.random.default_rng(0).uniform(1e-3, 0.999, (3, _TRIALS))).float()
+
+
+def _lowest_points(points: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each column's lowest point ``(M, 3)``, and whether nothing stands on it ``(M,)``."""
+    side = round(2 * REACH / _CELL)
+    x, y, z = points.T.contiguous()
+    inside = (x.abs() < REACH - 1) & (y.abs() < REACH - 1)
+    column = ((x + REACH) / _CELL).floor() * side + ((y + REACH) / _CELL).floor()
+    column = torch.where(inside, column, side * side).long()
+    bottom = z.new_full((side * side + 1,), math.inf).scatter_reduce_(0, column, z, 'amin')
+    rise = z - bottom.index_select(0, column)
+    # Higher points than these may be a roof.
+    standing = torch.zeros_like(bottom).index_add_(0, column, ((rise > 0.3) & (rise < 1.3)).float())
+    lowest = (rise == 0).nonzero()[:, 0]
+    total = z.new_zeros(len(bottom), 4)
+    total.index_add_(0, column[lowest], F.pad(points[lowest], (0, 1), value=1.0))
+    filled = total[:-1, 3].nonzero()[:, 0]
+    return total[filled, :3] / total[filled, 3:], standing[filled] == 0
+
+
+@cache
+def _blurs() -> Tensor:
+    steps = torch.arange(2.0 * REACH)
+    gaps = (steps[:, None] - steps) / _SCALES[:, None, None]
+    # Cut off, since the far tails would be subnormal numbers, which are slow.
+    return torch.where(gaps.abs() < 5, torch.exp(-(gaps**2) / 2), 0)[:, None]
+
+
+def _sample(maps: Tensor, xy: Tensor) -> Tensor:
+    """Interpolate maps ``(C, X, Y)`` at positions ``(N, 2)``, giving ``(C, N)``."""
+    grid = (xy / REACH)[None, None]
+    maps = maps.transpose(1, 2)[None]
+    return F.grid_sample(maps, grid, padding_mode='border', align_corners=False)[0, :, 0]
+
+
+def _grow_surface(lowest: Tensor, flat: Tensor) -> Tensor:
+    """Fit the relief to lowest points ``(M, 3)`` whose z is measured from the plane.
+
+    A point joins the floor if it is close to the surface so far. The tolerance widens with the
+    distance from known floor, which lets the surface climb a slope but not a table.
+    """
+    side, (x, y, z) = 2 * REACH, lowest.T
+    cell = (x + REACH).long().clamp(0, side - 1) * side + (y + REACH).long().clamp(0, side - 1)
+    accepted = flat & (z.abs() < 0.08) & (torch.hypot(x, y) < 8)
+    for _ in range(7):
+        sums = torch.stack([accepted * z, accepted * 1.0])
+        sums = z.new_zeros(2, side * side).index_add_(1, cell, sums).view(2, side, side)
+        total, weight = (_blurs() @ sums @ _blurs() * _SCALE_WEIGHTS.view(3, 1, 1, 1)).unbind(1)
+        support = weight.sum(0) + 1e-9
+        relief = total.sum(0) / support
+        scale = (weight * _SCALES.view(3, 1, 1)).sum(0) / support
+        expected, tolerance = _sample(torch.stack([relief, 0.25 * scale - 0.08]), lowest[:, :2])
+        error = z - expected
+        # What something stands on is floor only if it is plainly so.
+        accepted = (error < torch.where(flat, tolerance, 0.03)) & (error > -0.2 - 1.5 * tolerance)
+    return relief

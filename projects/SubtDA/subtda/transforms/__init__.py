@@ -1,0 +1,1 @@
+"""Steps of the data pipeline. They mix freely with MMDetection3D's."""

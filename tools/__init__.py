@@ -1,0 +1,1 @@
+"""The ``darkped`` command: one thin module for each of its subcommands."""

@@ -1,0 +1,36 @@
+"""Train and evaluate every stage of a config."""
+
+import argparse
+import sys
+
+from darkped.options import add_run_arguments, read_stages
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_arguments(parser)
+    parser.add_argument('--resume', action='store_true', help='continue the run in the work dir')
+    parser.add_argument('--amp', action='store_true', help='fp16 on a GPU; bf16 is used without it')
+    parser.add_argument('--seed', type=int, help='short for --cfg-options randomness.seed=SEED')
+
+
+def run(args: argparse.Namespace) -> None:
+    import torch
+
+    from darkped_core.console import say
+    from darkped_core.engine.stages import run_stages
+    from darkped_core.model_file import MODEL_FILE
+    from subtda.evaluation.report import metrics_table
+
+    if args.amp and torch.cuda.is_available():
+        args.cfg_options.append('optim_wrapper.type=AmpOptimWrapper')
+    if args.seed is not None:
+        args.cfg_options.append(f'randomness.seed={args.seed}')
+    stages, work_dir = read_stages(args)
+    say(metrics_table(run_stages(stages, work_dir, args.resume)))
+    say(f'\nThe model is {work_dir / MODEL_FILE}')
+
+
+if __name__ == '__main__':
+    from darkped.cli import main
+
+    sys.exit(main(['train', *sys.argv[1:]]))
