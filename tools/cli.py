@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not sys.warnoptions:
         # OpenMMLab warns of its own deprecations, about which a user can do nothing.
         warnings.filterwarnings('ignore', module=r'mm(engine|cv|det|det3d)\b')
-        warnings.filterwarnings('ignore', message='torch.meshgrid')
+        warnings.filterwarnings('ignore', message='torch.meshgrid|This DataLoader will create')
     try:
         args.run(args)
     except (DarkpedError, OSError) as error:

@@ -1,7 +1,5 @@
 """Source Only: PointPillars pre-trained on KITTI, and tested in the mine as it is."""
 
-import os
-
 _base_ = ['../_base_/pointpillars.py', '../_base_/one_cycle.py', '../_base_/runtime.py']
 custom_imports = dict(imports=['subtda.plugin'])
 default_scope = 'mmdet3d'
@@ -17,8 +15,7 @@ augment_and_pack = [
 
 train_dataloader = dict(
     batch_size=4,
-    # On a small CPU, workers would only take cores from the network.
-    num_workers=min(4, (os.cpu_count() or 1) // 4),
+    num_workers=4,
     sampler=dict(type='SeededSampler'),
     dataset=dict(
         type='EdgarDataset',
