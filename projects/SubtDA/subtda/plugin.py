@@ -8,9 +8,11 @@ from .models.anchor_head import PedestrianAnchorHead
 from .models.batch import ScanPreprocessor
 from .models.losses import ConfidenceWeightedLoss
 from .models.pillars import BatchedPillarScatter, PackedPillarEncoder, PillarDetector
+from .models.voting import VotingDetector
 from .self_training.labeller import ThresholdLabeller
 from .self_training.loop import SelfTrainingLoop
 from .transforms.instances import InstanceSample, InstanceTransferTransform
+from .transforms.rerender import RerenderTransform
 from .transforms.scene import PackScan
 
 __all__ = [
@@ -24,7 +26,9 @@ __all__ = [
     'PedestrianAnchorHead',
     'PedestrianMetric',
     'PillarDetector',
+    'RerenderTransform',
     'ScanPreprocessor',
     'SelfTrainingLoop',
     'ThresholdLabeller',
+    'VotingDetector',
 ]

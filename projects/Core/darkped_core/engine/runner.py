@@ -38,6 +38,15 @@ class DarkpedRunner(Runner):
         join_ranks(self.launcher, **env_cfg.get('dist_cfg', {}))
         super().setup_env(env_cfg)
 
+    def train(self) -> nn.Module:
+        """Train; ``cpu_threads`` in the config leaves the other cores to the loader's workers."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(min(threads, self.cfg.get('cpu_threads') or threads))
+        try:
+            return super().train()
+        finally:
+            torch.set_num_threads(threads)
+
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
         if not self.cfg.get('verbose'):

@@ -83,7 +83,7 @@ class EdgarDataset(BaseDataset):
         results = {**self.data_list[index], 'sample_idx': int(index)}
         scans = self.sets[results.pop('set')]
         points, floor = self.levelled(index)
-        results.update(floor=floor, simulated=scans.simulated)
+        results.update(floor=floor, scan_set=scans, simulated=scans.simulated)
         labels = getattr(index, 'labels', None) or Annotations.of()
         if self.test_mode:
             results['camera'] = scans.calibration(results['name'])

@@ -11,6 +11,8 @@ from darkped_core.errors import DarkpedError
 from darkped_core.files import data_path
 
 from ..io.scan_set import ScanSet
+from ..simulation.sensors import Sensor
+from ..site.beams import estimate_sensor
 from ..site.floor import Floor, Leveller
 
 Roots = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
@@ -38,6 +40,7 @@ class LevelledSet(ScanSet):
         self.per_scan = leveller is not None
         self.leveller = Leveller(**{'height': sensor_height, **(leveller or {})})
         self._floors: dict[str, Floor] = {}
+        self._sensors: dict[str, Sensor] = {}
 
     @cached_property
     def sensor_height(self) -> float:
@@ -61,6 +64,12 @@ class LevelledSet(ScanSet):
             floor = self.leveller(points) if self.per_scan else Floor.flat(self.sensor_height)
             self._floors[name] = floor
         return self._floors[name].level(points), self._floors[name]
+
+    def sensor(self, name: str) -> Sensor:
+        """Return the beam pattern and noise that a scan with some points shows."""
+        if name not in self._sensors:
+            self._sensors[name] = estimate_sensor([self.points(name)])
+        return self._sensors[name]
 
 
 def open_sets(data_root: Roots, domain: str | None = None, **settings: Any) -> list[LevelledSet]:

@@ -40,8 +40,8 @@ def _read_bin(path: Path) -> ndarray:
     values = np.fromfile(path, '<f4')
     # The length often fits both widths. Cut at the wrong one, every column mixes all the fields
     # and the columns look alike; the right width is the one that makes them differ.
-    sample = np.log1p(abs(np.nan_to_num(values[: len(values) // 20 * 20].reshape(-1, 20))))
-    sample = sample[:: 1 + len(sample) // 2000]
+    sample = values[: len(values) // 20 * 20].reshape(-1, 20)[:: 1 + len(values) // 10_000]
+    sample = np.log1p(abs(np.nan_to_num(sample)))
     if len(sample) >= 20:
         width = max((4, 5), key=lambda width: sample.reshape(-1, width).mean(0).std())
     else:

@@ -17,8 +17,9 @@ from darkped_core.ops.nms import rotated_nms, split_by_scan
 # isort: split
 from mmdet3d.models import Anchor3DHead
 from mmdet3d.models.dense_heads.train_mixins import get_direction_target
-from mmdet3d.structures import LiDARInstance3DBoxes, limit_period
+from mmdet3d.structures import limit_period
 
+from ..transforms.scene import instances
 from .anchor_targets import BETWEEN, match_anchors
 from .batch import BatchLabels
 from .losses import matched_loss
@@ -93,7 +94,7 @@ class PedestrianAnchorHead(Anchor3DHead):
             }
 
     def detect(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Return each scan's boxes ``(N, 7)``, with z at the bottom, and scores, best first."""
+        """Return each scan's boxes ``(N, 7)``, with z at the centre, and scores, best first."""
         anchors, rows = self.anchors(features).view(-1, 7), features.permute(0, 2, 3, 1).flatten(0, 2)
         settings, layers = self.test_cfg, (self.conv_cls, self.conv_reg, self.conv_dir_cls)
         with full_precision(rows.device):
@@ -103,16 +104,10 @@ class PedestrianAnchorHead(Anchor3DHead):
             index = index[scan, rank]
             logits, deltas, direction = self._outputs(rows, scan * len(anchors) + index, *layers)
             boxes, scores = self.bbox_coder.decode(anchors[index], deltas), logits[:, 0].sigmoid()
+            boxes[:, 2] += boxes[:, 5] / 2
             yaw = limit_period(boxes[:, 6] - self.dir_offset, self.dir_limit_offset, math.pi)
             boxes[:, 6] = yaw + self.dir_offset + math.pi * direction.argmax(1)
             return split_by_scan(rotated_nms(boxes, scores, settings.nms_thr, scan), scan, len(features), boxes, scores)
 
     def predict(self, x: Sequence[Tensor], samples: Sequence[Any], **_: Any) -> list[InstanceData]:
-        return [
-            InstanceData(
-                bboxes_3d=LiDARInstance3DBoxes(boxes),
-                scores_3d=scores,
-                labels_3d=torch.zeros_like(scores, dtype=torch.long),
-            )
-            for boxes, scores in self.detect(x[0])
-        ]
+        return [instances(boxes, scores) for boxes, scores in self.detect(x[0])]

@@ -118,7 +118,4 @@ class PillarDetector(VoxelNet):
     @torch.no_grad()
     def detect(self, clouds: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
         """Return boxes ``(N, 7)``, with z at the centre, and scores for each levelled scan."""
-        found = self.bbox_head.detect(self.extract_feat({'points': clouds})[0])
-        for boxes, _ in found:
-            boxes[:, 2] += boxes[:, 5] / 2
-        return found
+        return self.bbox_head.detect(self.extract_feat({'points': clouds})[0])

@@ -28,6 +28,13 @@ def divide(found: Annotations, positive: float, negative: float, uncertain: Stat
     return Annotations.of(found.boxes, found.scores, states)
 
 
+def admitting(scores: np.ndarray, count: int) -> float:
+    """Return the lowest threshold that at most ``count`` of the scores reach."""
+    if count >= len(scores):
+        return 0.0
+    return float(np.nextafter(np.sort(scores)[-count - 1], np.float32(np.inf)))
+
+
 def load_batches(
     model: Any, dataset: EdgarDataset, batches: Sequence[Sequence[int]]
 ) -> Iterator[list[Tensor]]:
@@ -52,11 +59,15 @@ class ThresholdLabeller:
         uncertain: What becomes of boxes between the two: ``'replace'`` leaves them to
             ``InstanceTransferTransform``, ``'keep'`` makes them labels, and ``'ignore'`` spares
             them any loss.
+        budget: The most boxes a scan, on average, to keep and to call uncertain. Where more
+            pass, the thresholds rise until they fit. The paper has no such limit, but a weak
+            source needs it: a false box that is kept or replaced is never learnt as background,
+            so such boxes multiply from epoch to epoch.
         batch_size: Scans to predict at once.
     """
 
     def __init__(
-        self, positive: float = 0.4, negative: float = 0.2, uncertain: str = 'replace', batch_size: int = 4
+        self, positive: float = 0.4, negative: float = 0.2, uncertain: str = 'replace', budget: tuple[float, float] | None = None, batch_size: int = 4
     ) -> None:
         if not 0 <= negative <= positive or uncertain not in _FATES:
             raise DarkpedError(
@@ -64,7 +75,7 @@ class ThresholdLabeller:
                 f'it was given {negative}, {positive} and {uncertain!r}.'
             )
         self.positive, self.negative, self.uncertain = positive, negative, _FATES[uncertain]
-        self.batch_size = batch_size
+        self.budget, self.batch_size = budget, batch_size
 
     def predict(self, model: Any, dataset: EdgarDataset) -> list[Annotations]:
         """Return every scan's detections on every rank; the ranks share the work."""
@@ -83,4 +94,10 @@ class ThresholdLabeller:
 
     def label(self, found: list[Annotations], dataset: EdgarDataset) -> list[Annotations]:
         """Turn every scan's detections into its pseudo labels."""
-        return [divide(boxes, self.positive, self.negative, self.uncertain) for boxes in found]
+        positive, negative = self.positive, self.negative
+        if self.budget is not None:
+            scores = np.concatenate([boxes.scores for boxes in found])
+            kept, uncertain = (round(share * len(found)) for share in self.budget)
+            positive = max(positive, admitting(scores, kept))
+            negative = max(negative, admitting(scores, (scores >= positive).sum() + uncertain))
+        return [divide(boxes, positive, negative, self.uncertain) for boxes in found]

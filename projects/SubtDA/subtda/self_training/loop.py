@@ -32,7 +32,7 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         source: The config of a labelled data set, for source-assisted steps (Equation 6). It
             is loaded as the target is, in batches of the same size.
         per_domain_norm: Keep source batches out of the target's batch-norm statistics.
-        refresh_scans: Before each labelling and at the end, recompute the batch-norm statistics
+        refresh_scans: After each epoch, recompute the batch-norm statistics
             on this many target scans; 0 for never.
         options: ``max_epochs`` and the rest of ``EpochBasedTrainLoop``'s.
     """
@@ -106,7 +106,8 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
 
     def relabel(self, model: Any) -> None:
         """Predict on the original scans, divide the boxes, and store them in the memory bank."""
-        self.refresh(model)
+        if self._epoch:  # the pre-trained model labels as it is
+            self.refresh(model)
         found = self.labeller.predict(model.eval(), self.target)
         self.bank.update(self.labeller.label(found, self.target))
         self.sampler.labels = self.bank.labels

@@ -66,17 +66,22 @@ class Floor:
         """Turn points ``(N, 3)`` from the sensor's frame into the upright frame."""
         return (torch.from_numpy(points) @ torch.from_numpy(self.turn.T).float()).numpy()
 
+    def to_sensor(self, points: ndarray) -> ndarray:
+        """Undo ``upright``."""
+        return Floor(self.turn.T, self.height).upright(points)
+
+    def flatten(self, rows: ndarray) -> ndarray:
+        """Move points or boxes ``(N, 3+)`` from the upright frame into the levelled, in place."""
+        rows[:, 2] += FLOOR_Z - self.z_at(rows)
+        return rows
+
     def level(self, points: ndarray) -> ndarray:
         """Move float32 points ``(N, 3)`` from the sensor's frame into the levelled frame."""
-        points = self.upright(points)
-        points[:, 2] += FLOOR_Z - self.z_at(points)
-        return points
+        return self.flatten(self.upright(points))
 
     def level_boxes(self, boxes: ndarray) -> ndarray:
         """Move boxes ``(N, 7)`` from the sensor's frame into the levelled frame."""
-        boxes = move_boxes(boxes, self.turn)
-        boxes[:, 2] += FLOOR_Z - self.z_at(boxes)
-        return boxes
+        return self.flatten(move_boxes(boxes, self.turn))
 
     def unlevel(self, rows: ndarray) -> ndarray:
         """Move points or boxes ``(N, 3+)`` from the levelled frame into the upright frame."""
@@ -227,5 +232,5 @@ def _grow_surface(lowest: Tensor, flat: Tensor) -> Tensor:
         expected, tolerance = _sample(torch.stack([relief, 0.25 * scale - 0.08]), lowest[:, :2])
         error = z - expected
         # What something stands on is floor only if it is plainly so.
-        accepted = (error < torch.where(flat, tolerance, 0.03)) & (error > -0.2 - 1.5 * tolerance)
+        accepted = (error < torch.where(flat, tolerance, 0.03)) & (error > -5 * tolerance)
     return relief

@@ -59,6 +59,12 @@ def write_scene(results: Results, points: ndarray, labels: Annotations) -> Resul
     return results
 
 
+def instances(boxes: torch.Tensor, scores: torch.Tensor) -> InstanceData:
+    """Return pedestrians ``(N, 7)``, with z at the centre, as MMDetection3D's instances."""
+    classes = torch.zeros_like(scores, dtype=torch.long)
+    return InstanceData(bboxes_3d=standing_boxes(boxes), scores_3d=scores, labels_3d=classes)
+
+
 def data_sample(**metainfo: Any) -> Det3DDataSample:
     """Return a data sample for a LiDAR scan."""
     metainfo.update(box_type_3d=LiDARInstance3DBoxes, box_mode_3d=Box3DMode.LIDAR)
@@ -89,10 +95,6 @@ class PackScan(BaseTransform):
         if self.extent is not None:
             labels = labels[in_range(labels.boxes, self.extent)]
         sample = data_sample(**{key: results[key] for key in _META_KEYS if key in results})
-        sample.gt_instances_3d = InstanceData(
-            bboxes_3d=standing_boxes(labels.boxes),
-            labels_3d=torch.zeros(len(labels), dtype=torch.long),
-            scores_3d=torch.from_numpy(labels.scores),
-            states_3d=torch.from_numpy(labels.states),
-        )
+        sample.gt_instances_3d = instances(torch.from_numpy(labels.boxes), torch.from_numpy(labels.scores))
+        sample.gt_instances_3d.states_3d = torch.from_numpy(labels.states)
         return {'inputs': {'points': results['points'].tensor}, 'data_samples': sample}

@@ -1,0 +1,19 @@
+"""The built-in model: the small detector, trained on simulated places and sensors of all kinds."""
+
+_base_ = ['../_base_/voting.py']
+
+source = dict(type='EdgarDataset', domain='source', data_root='data/anywhere', leveller=dict())
+train_dataloader = dict(
+    persistent_workers=True, dataset=dict(**source, split='train', pipeline=_base_.pipeline)
+)
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=50)
+optim_wrapper = dict(optimizer=dict(weight_decay=0.03))
+param_scheduler = dict(eta_max=0.004, pct_start=0.1)
+
+test_dataloader = dict(
+    batch_size=4,
+    sampler=dict(type='DefaultSampler', shuffle=False),
+    dataset=dict(**source, split='val', test_mode=True, pipeline=[dict(type='PackScan')]),
+)
+test_evaluator = dict(type='PedestrianMetric')
+test_cfg = dict(type='TestLoop')

@@ -1,0 +1,108 @@
+"""From an array of points to boxes and scores."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+from darkped_core.errors import DarkpedError
+from darkped_core.files import PathLike
+from darkped_core.hardware import default_device
+from darkped_core.model_file import ModelFile, model_path
+
+from .io.points import valid_points
+from .site.floor import Floor, Leveller
+from .site.own_body import OwnBody
+
+BUILTIN = Path(__file__).with_name('builtin.pth')
+# The only types that a model file may build, each with the module that registers it.
+ALLOWED_TYPES: dict[str, str | None] = {
+    'VotingDetector': 'subtda.models.voting',
+    'ScanPreprocessor': 'subtda.models.batch',
+    'ConfidenceWeightedLoss': 'subtda.models.losses',
+    'PedestrianAnchorHead': 'subtda.models.anchor_head',
+    **dict.fromkeys(['PillarDetector', 'PackedPillarEncoder', 'BatchedPillarScatter'], 'subtda.models.pillars'),
+    **dict.fromkeys(['SECOND', 'SECONDFPN', 'AlignedAnchor3DRangeGenerator', 'DeltaXYZWLHRBBoxCoder']),
+    **dict.fromkeys(['mmdet.FocalLoss', 'mmdet.SmoothL1Loss', 'mmdet.CrossEntropyLoss']),
+    **dict.fromkeys(['BN', 'BN1d', 'Conv2d', 'deconv']),
+}
+
+
+def find_model(model: PathLike) -> Path:
+    """Return the file that ``'builtin'``, a run's folder or a file's path stands for."""
+    return BUILTIN if model == 'builtin' else model_path(model)
+
+
+class Detections(NamedTuple):
+    """The people in one scan, best first.
+
+    Attributes:
+        boxes: ``(N, 7)`` x, y, z, dx, dy, dz, yaw in the frame of the points, z at the centre.
+        scores: ``(N,)`` from 0 to 1.
+    """
+
+    boxes: ndarray
+    scores: ndarray
+
+
+class PedestrianDetector:
+    """Finds people in LiDAR scans. A scan's result depends on no other scan.
+
+    >>> boxes, scores = PedestrianDetector('builtin')(points)
+
+    Args:
+        model: A model file, a run's folder or ``'builtin'``.
+        score_thr: The least score to report; by default, the model's own.
+        sensor_height: Metres above the floor; by default it is estimated from each scan.
+        tilt: The sensor's roll and pitch in degrees. It is needed only beyond 35°.
+        device: By default, the GPU if there is one.
+    """
+
+    def __init__(
+        self,
+        model: PathLike = 'builtin',
+        score_thr: float | None = None,
+        sensor_height: float | None = None,
+        tilt: tuple[float, float] | None = None,
+        device: str | torch.device | None = None,
+    ) -> None:
+        file = ModelFile.read(find_model(model))
+        self.device = torch.device(device or default_device())
+        self.model: Any = file.build(ALLOWED_TYPES).to(self.device)
+        settings = file.inference
+        self.score_thr = settings.get('score_thr', 0.0) if score_thr is None else score_thr
+        if not 0 <= self.score_thr <= 1:
+            raise DarkpedError(f'A score threshold lies between 0 and 1; {score_thr} does not.')
+        self.shift_only = settings.get('levelling') == 'shift'
+        self.own_body = OwnBody(settings.get('own_body', ()))
+        self.leveller = Leveller(**settings.get('leveller', {}))
+        if sensor_height is not None:
+            self.leveller = replace(self.leveller, height=sensor_height)
+        if tilt is not None:
+            self.leveller = replace(self.leveller, roll=tilt[0], pitch=tilt[1])
+
+    def floor(self, points: ndarray) -> Floor:
+        """Return the floor by which valid points ``(N, 3)`` are levelled for this model."""
+        if self.shift_only:
+            return Floor.flat(self.leveller.height or self.leveller(points).height)
+        return self.leveller(points)
+
+    @torch.inference_mode()
+    def __call__(self, points: ArrayLike) -> Detections:
+        """Detect in points ``(..., 3+)``: x, y, z in metres around the sensor, with z up.
+
+        Other fields, non-finite points and points at the origin are ignored. With no points
+        left, there are no boxes.
+        """
+        points = np.asarray(points)
+        if points.ndim < 2 or not 3 <= points.shape[-1] <= 16:
+            raise DarkpedError(f'Points must have the shape (N, 3), or up to 16 columns; not {points.shape}.')
+        points = self.own_body.remove(valid_points(points))
+        floor = self.floor(points)
+        ((boxes, scores),) = self.model.detect([torch.from_numpy(floor.level(points)).to(self.device)])
+        kept = scores >= self.score_thr
+        return Detections(floor.restore(boxes[kept].cpu().numpy()), scores[kept].cpu().numpy())

@@ -1,0 +1,105 @@
+"""The small detector. It needs neither mmdet nor mmdet3d to detect."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.model import BaseModel
+from mmengine.registry import MODELS
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from darkped_core.hardware import fast_precision, full_precision
+from darkped_core.ops.nms import split_by_scan
+
+from .batch import BatchLabels
+from .columns import FEATURES, Columns, describe_columns
+from .losses import confidence_weights
+from .sparse_unet import SparseUNet
+from .votes import assign, count_votes, encode
+
+
+@MODELS.register_module()
+class VotingDetector(BaseModel):
+    """Finds people all round a levelled scan: each occupied column says whether it is part of a
+    person, and votes for that person's box.
+
+    Args:
+        widths: Channels at each level of the U-Net.
+        depths: Blocks at each level.
+        reach: Points farther than this from the sensor, in metres, are not looked at.
+        score_thr: Columns that score less do not vote.
+        min_points: Labels with fewer points are ignored in training.
+        alpha: α of the paper's Equation 3, by which pseudo labels are weighted.
+        data_preprocessor: As for any mmengine model.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int] = (48, 64, 96),
+        depths: Sequence[int] = (1, 2, 2),
+        reach: float = 36.0,
+        score_thr: float = 0.03,
+        min_points: int = 5,
+        alpha: float = 0.1,
+        data_preprocessor: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(data_preprocessor or {'type': 'ScanPreprocessor'})
+        self.reach, self.score_thr, self.min_points, self.alpha = reach, score_thr, min_points, alpha
+        self.backbone = SparseUNet(FEATURES, widths, depths)
+        self.head = nn.Linear(widths[0], 9)
+        nn.init.normal_(self.head.weight, std=0.01)
+        self.head.bias.data = torch.tensor([-3.0] + [0.0] * 8)
+
+    def extract_feat(self, inputs: dict[str, Any]) -> tuple[Columns, Tensor]:
+        """Return the columns, and for each a logit and a vote: ``(N, 9)``."""
+        device = inputs['points'][0].device
+        with full_precision(device):
+            columns = describe_columns(inputs['points'], self.reach, len(self.backbone.encoder))
+        with fast_precision(device):
+            features = self.backbone(columns.features, columns.grid)
+        with full_precision(device):
+            return columns, self.head(features[: len(columns.scan)].float())
+
+    def forward(self, inputs: dict[str, Any], data_samples: Any = None, mode: str = 'tensor') -> Any:
+        if mode == 'predict':
+            return self.predict(inputs, data_samples)
+        columns, outputs = self.extract_feat(inputs)
+        return self.loss(columns, outputs, data_samples) if mode == 'loss' else outputs
+
+    def loss(self, columns: Columns, outputs: Tensor, samples: Sequence[Any]) -> dict[str, Tensor]:
+        """Return the focal loss of the columns' scores, and the L1 loss of their votes."""
+        labels = BatchLabels.of(samples, outputs.device)
+        matched, cared = assign(columns, labels, self.min_points)
+        positive = matched >= 0
+        own = matched[positive]
+        # Without this, a person close by would outweigh ten who are far away.
+        sizes = own.bincount(minlength=len(labels.boxes))
+        share = (confidence_weights(labels.scores, labels.states, self.alpha) * (6 / sizes.clamp(min=1)).sqrt())[own]
+        weights = cared.float().masked_scatter(positive, share)
+        divisor = share.sum().clamp(min=10)
+
+        margin = torch.where(positive, outputs[:, 0], -outputs[:, 0])
+        focal = -(-margin).sigmoid() * F.logsigmoid(margin)
+        boxes = labels.boxes[own]
+        boxes[:, 2] += boxes[:, 5] / 2
+        errors = (outputs[positive, 1:] - encode(boxes, columns.positions[positive])).abs()
+        errors = (errors * errors.new_tensor([2, 2, 1, 1, 1, 1, 0.4, 0.4])).sum(1)
+        return {'loss_cls': (focal * weights).sum() / divisor, 'loss_bbox': 0.4 * (errors * share).sum() / divisor}
+
+    @torch.no_grad()
+    def detect(self, clouds: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
+        """Return boxes ``(N, 7)``, with z at the centre, and scores for each levelled scan."""
+        columns, outputs = self.extract_feat({'points': clouds})
+        scores = outputs[:, 0].sigmoid()
+        voters = (scores > self.score_thr).nonzero()[:, 0]
+        boxes, scores, scan = count_votes(outputs[voters, 1:], scores[voters], columns.positions[voters], columns.scan[voters])
+        return split_by_scan(scores.argsort(descending=True, stable=True), scan, len(clouds), boxes, scores)
+
+    def predict(self, inputs: dict[str, Any], samples: Sequence[Any]) -> Sequence[Any]:
+        """Add ``pred_instances_3d`` to MMDetection3D's data samples."""
+        from ..transforms.scene import instances
+
+        for sample, (boxes, scores) in zip(samples, self.detect(inputs['points']), strict=True):
+            sample.pred_instances_3d = instances(boxes, scores)
+        return samples

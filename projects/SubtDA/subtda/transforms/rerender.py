@@ -1,0 +1,147 @@
+"""Instance transfer by re-rendering: bodies seen through the target sensor's own rays."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmengine.registry import TRANSFORMS
+from numpy import ndarray
+from numpy.random import Generator
+
+from darkped_core.engine.sampler import sample_rng
+
+from ..annotations import Annotations, State
+from ..geometry import rotation
+from ..simulation.bodies import make_person
+from ..simulation.objects import OBJECTS, make_object
+from ..simulation.raycast import cast_things
+from ..simulation.sensors import BeamPattern
+from ..simulation.solids import Thing
+from ..site.beams import missing_rays
+from ..site.floor import Floor
+from ..site.free_floor import are_clear, spots_in_view
+from .scene import Results, read_scene, write_scene
+
+# All that is small enough to be mistaken for a person, and more of what most often is.
+LOOK_ALIKES = (*sorted(set(OBJECTS) - {'car', 'machine', 'fence'}), 'chair', 'chair', 'junk', 'bush', 'stand')
+_TRIES = 4  # spots drawn for each thing wanted
+
+
+@cache
+def _library(size: int, seed: int) -> tuple[list[Thing], list[Thing]]:
+    rng = np.random.default_rng(seed)
+    kinds = rng.choice(LOOK_ALIKES, size)
+    return [make_person(rng) for _ in kinds], [make_object(rng, kind) for kind in kinds]
+
+
+def place(
+    library: Sequence[Thing], wanted: int, points: ndarray, floor: Floor, taken: list[ndarray], reach: tuple[float, float], rng: Generator
+) -> list[Thing]:
+    """Stand up to ``wanted`` things on free floor of a levelled scan, clear of the boxes ``taken``.
+
+    The things are returned in the upright frame, and their boxes are added to ``taken``.
+    """
+    spots = spots_in_view(points, floor.height, _TRIES * wanted, reach, rng)
+    things = [library[k] for k in rng.integers(len(library), size=len(spots))]
+    boxes = np.reshape([thing.box for thing in things], (-1, 7))
+    boxes[:, :2], boxes[:, 6] = spots, rng.uniform(-np.pi, np.pi, len(spots))
+    ground, placed = floor.z_at(spots), []
+    for k in np.flatnonzero(are_clear(points, boxes)):
+        others = np.array([(0, 0, 0, 0.6, 0.6, 0, 0), *taken])  # the first is the sensor
+        room = (others[:, 3:5].max(1) + boxes[k, 3:5].max()) * 0.45
+        if len(placed) < wanted and (np.hypot(*(others[:, :2] - spots[k]).T) > room).all():
+            # On a slope people do not stand square to the floor, and the floor is an estimate.
+            turn = rotation(*rng.normal(0, 0.035, 2), boxes[k, 6])
+            foot = (*spots[k], ground[k] + rng.normal(0, 0.015 + 0.002 * np.hypot(*spots[k])))
+            placed.append(things[k].moved(turn, foot, rng.uniform(0.95, 1.04)))
+            taken.append(boxes[k])
+    return placed
+
+
+def render(
+    points: ndarray, floor: Floor, things: Sequence[Thing], pattern: BeamPattern | None, noise: float, rng: Generator
+) -> ndarray:
+    """Return a levelled scan ``(N, 3)`` as the sensor would have seen it with the things there.
+
+    Each ray that meets a thing ends on it, which leaves the thing's shadow behind it.
+
+    Args:
+        things: In the upright frame.
+        pattern: Gives the rays that had no return, which the things now stop too.
+        noise: The deviation of a range, in metres.
+    """
+    upright = floor.unlevel(points)
+    depth = np.sqrt(np.einsum('ij,ij->i', upright, upright)).clip(min=1e-6)
+    rays = upright / depth[:, None]
+    if pattern is not None:
+        unseen = floor.upright(missing_rays(floor.to_sensor(rays), pattern, rng))
+        rays, depth = np.concatenate([rays, unseen]), np.append(depth, np.full(len(unseen), np.inf, np.float32))
+    nearer, owner = cast_things(rays, depth, things, rng)
+    hit = np.flatnonzero(owner >= 0)
+    # Cloth adds its own roughness, and dark cloth returns less.
+    roughness = np.hypot(noise, rng.uniform(0, 0.015, len(things)))
+    lost = 0.35 * rng.random(len(things)) ** 4
+    hit = hit[rng.random(len(hit)) >= lost[owner[hit]]]
+    ranges = nearer[hit] + rng.normal(0, roughness[owner[hit]])
+    # A pulse that grazes an edge is reported somewhere between it and the background.
+    grazing = rng.random(len(hit)) < 0.02 * rng.random()
+    ranges += grazing * rng.random(len(hit)) * (depth[hit] - ranges).clip(0, 0.7)
+    added = floor.flatten((rays[hit] * ranges[:, None]).astype(np.float32))
+    return np.concatenate([added, points.compress(owner[: len(points)] < 0, axis=0)])
+
+
+@TRANSFORMS.register_module()
+class RerenderTransform(BaseTransform):
+    """Cast simulated people, and look-alikes that are not people, into a scan.
+
+    It must come before any flip, rotation or scaling, while the rays still meet at the sensor.
+
+    Args:
+        people: How many to try to add to a scan.
+        look_alikes: Likewise. They get no label, so that "inserted" never means "person".
+        reach: The least and greatest range at which to put them, in metres.
+        pattern: The arguments of the sensor's ``BeamPattern``; by default it is estimated from
+            each scan, as is ``noise``.
+        noise: The deviation of the sensor's ranges, in metres.
+        fill_missing: Also cast the rays that had no return.
+        library_size: How many different people, and as many look-alikes, to draw from.
+        library_seed: Another seed gives other people and look-alikes.
+        domain: Marks this dict for the config's ``domains`` entry.
+    """
+
+    def __init__(
+        self,
+        people: int = 8,
+        look_alikes: int = 6,
+        reach: tuple[float, float] = (0.7, 34.0),
+        pattern: Mapping[str, Any] | None = None,
+        noise: float | None = None,
+        fill_missing: bool = True,
+        library_size: int = 3000,
+        library_seed: int = 0,
+        domain: str | None = None,
+    ) -> None:
+        self.counts, self.reach, self.fill_missing = (people, look_alikes), reach, fill_missing
+        self.pattern = None if pattern is None else BeamPattern(**pattern)
+        self.noise, self.libraries = noise, _library(library_size, library_seed)
+        # Compile the ray caster here, once, and not in each worker of each epoch.
+        cast_things(np.eye(3), np.ones(3), self.libraries[0][:1], np.random.default_rng(0))
+
+    def transform(self, results: Results) -> Results:
+        points, labels = read_scene(results)
+        if len(points) < 10:
+            return results
+        floor, rng, pattern, noise = results['floor'], sample_rng(), self.pattern, self.noise
+        if pattern is None or noise is None:
+            sensor = results['scan_set'].sensor(results['name'])
+            pattern, noise = pattern or sensor.pattern, sensor.noise if noise is None else noise
+        taken = list(labels.boxes)
+        people, others = (
+            place(library, count, points, floor, taken, self.reach, rng)
+            for library, count in zip(self.libraries, self.counts, strict=True)
+        )
+        points = render(points, floor, people + others, pattern if self.fill_missing else None, noise, rng)
+        boxes = floor.flatten(np.reshape([person.box for person in people], (-1, 7)))
+        return write_scene(results, points, labels + Annotations.of(boxes, states=State.TRANSFERRED))
