@@ -1,15 +1,25 @@
-"""The flags that OpenMMLab's training and testing scripts share."""
+"""The flags that several subcommands share."""
 
 import argparse
 import os
 from pathlib import Path
 from typing import Any
 
+from darkped_core.errors import DarkpedError
+
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the config, and the flags that go with it."""
     parser.add_argument('config', help='a file, or a packaged one: subt/pointpillars_itsus.py')
     parser.add_argument('--work-dir', type=Path, help='default: work_dirs/NAME_OF_CONFIG')
+    add_cfg_options(parser)
+    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
+    parser.add_argument('--local-rank', '--local_rank', default='0', help=argparse.SUPPRESS)
+    parser.add_argument('--verbose', action='store_true', help='print the whole log')
+
+
+def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    """Add ``--cfg-options``."""
     parser.add_argument(
         '--cfg-options',
         nargs='+',
@@ -18,25 +28,48 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='KEY=VALUE',
         help='override settings in all stages, or with stages.NAME.KEY in one',
     )
-    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
-    parser.add_argument('--local-rank', '--local_rank', default='0', help=argparse.SUPPRESS)
-    parser.add_argument('--verbose', action='store_true', help='print the whole log')
 
 
-def read_stages(args: argparse.Namespace) -> tuple[dict[str, Any], Path]:
-    """Return the config of each stage with the flags applied, and the folder to work in."""
+def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that say which scans to read, and how the sensor is mounted."""
+    parser.add_argument('--split', help="a list in the data set's ImageSets")
+    parser.add_argument('--topic', help='of a bag that has several point-cloud topics')
+    parser.add_argument('--sensor-height', type=float, metavar='M', help='default: estimated')
+    parser.add_argument(
+        '--tilt',
+        type=float,
+        nargs=2,
+        metavar=('ROLL', 'PITCH'),
+        help='in degrees, pitch positive downward; estimated up to 35° either side of this',
+    )
+
+
+def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Parse ``--cfg-options`` as mmengine does, with ``--seed`` among them."""
     from mmengine.config import DictAction
 
-    from darkped_core.engine.config import read_config, unfold
-    from darkped_core.errors import DarkpedError
-
-    os.environ.setdefault('LOCAL_RANK', args.local_rank)
     for option in args.cfg_options:
         if '=' not in option:
             raise DarkpedError(f"--cfg-options takes KEY=VALUE without blanks, not '{option}'.")
     parsed = argparse.Namespace()
     DictAction([], 'options')(None, parsed, args.cfg_options)
+    seed = getattr(args, 'seed', None)
+    return parsed.options | ({} if seed is None else {'randomness.seed': seed})
+
+
+def seed(text: str) -> int:
+    """Read a seed, as argparse's ``type``."""
+    if not 0 <= int(text) < 1 << 32:
+        raise ValueError(text)
+    return int(text)
+
+
+def read_stages(args: argparse.Namespace) -> tuple[dict[str, Any], Path]:
+    """Return the config of each stage with the flags applied, and the folder to work in."""
+    from darkped_core.engine.config import read_config, unfold
+
+    os.environ.setdefault('LOCAL_RANK', args.local_rank)
     flags = {'launcher': args.launcher, 'verbose': args.verbose}
-    stages = unfold(read_config(args.config), parsed.options | flags)
+    stages = unfold(read_config(args.config), cfg_options(args) | flags)
     configured = next(iter(stages.values())).get('work_dir')
     return stages, Path(args.work_dir or configured or Path('work_dirs', Path(args.config).stem))

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from darkped.options import seed
 from darkped_core.errors import DarkpedError
 
 # The configs look for the paper's data sets by these names.
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='road (written to kitti/), mine (to edgar/), steep_mine, room or anywhere',
     )
     parser.add_argument('--out', type=Path, help='default: $DARKPED_DATA, or data')
-    parser.add_argument('--seed', type=int, default=0)
+    parser.add_argument('--seed', type=seed, default=0)
     parser.add_argument('--scale', type=float, default=1.0, help='multiplies the number of scans')
 
 
@@ -28,8 +29,8 @@ def run(args: argparse.Namespace) -> None:
 
     if unknown := set(args.recipes) - set(RECIPES):
         raise DarkpedError(f'There is no recipe {min(unknown)}. Choose from {", ".join(RECIPES)}.')
-    if args.seed < 0 or not 0 < args.scale <= 1000:
-        raise DarkpedError('--seed must be 0 or more, and --scale above 0 and at most 1000.')
+    if not 0 < args.scale <= 1000:
+        raise DarkpedError('--scale must be above 0 and at most 1000.')
     for recipe in args.recipes:
         folder = (args.out or data_path('data')) / _FOLDERS.get(recipe, recipe)
         write_data_set(recipe, folder, args.seed, args.scale)

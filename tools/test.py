@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> None:
     from darkped_core.console import say
     from darkped_core.engine.stages import evaluate
     from darkped_core.errors import DarkpedError
-    from darkped_core.model_file import model_path
+    from subtda.detector import find_model
     from subtda.evaluation.report import metrics_table
 
     stages, work_dir = read_stages(args)
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     if stage.get('test_dataloader') is None:
         raise DarkpedError(f'{args.config} has no test_dataloader. Use a config with test data.')
     stage.work_dir = str(work_dir / 'test')
-    say(metrics_table({args.checkpoint.name: evaluate(stage, model_path(args.checkpoint))}))
+    say(metrics_table({args.checkpoint.name: evaluate(stage, find_model(args.checkpoint))}))
 
 
 if __name__ == '__main__':

@@ -3,14 +3,14 @@
 import argparse
 import sys
 
-from darkped.options import add_run_arguments, read_stages
+from darkped.options import add_run_arguments, read_stages, seed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
     parser.add_argument('--resume', action='store_true', help='continue the run in the work dir')
     parser.add_argument('--amp', action='store_true', help='fp16 on a GPU; bf16 is used without it')
-    parser.add_argument('--seed', type=int, help='short for --cfg-options randomness.seed=SEED')
+    parser.add_argument('--seed', type=seed, help='short for --cfg-options randomness.seed=SEED')
 
 
 def run(args: argparse.Namespace) -> None:
@@ -23,8 +23,6 @@ def run(args: argparse.Namespace) -> None:
 
     if args.amp and torch.cuda.is_available():
         args.cfg_options.append('optim_wrapper.type=AmpOptimWrapper')
-    if args.seed is not None:
-        args.cfg_options.append(f'randomness.seed={args.seed}')
     stages, work_dir = read_stages(args)
     say(metrics_table(run_stages(stages, work_dir, args.resume)))
     say(f'\nThe model is {work_dir / MODEL_FILE}')

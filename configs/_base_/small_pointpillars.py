@@ -26,6 +26,6 @@ small = dict(
     ),
     # Epochs of a fixed size take the same time on any data set.
     train_dataloader=dict(num_workers=0, sampler=dict(epoch_size=200)),
-    train_cfg=dict(max_epochs=24),
+    train_cfg=dict(max_epochs=40),
 )
 del norm

@@ -22,3 +22,4 @@ pipeline = [
 # Rendering a scan costs about as much as learning from it, so each gets one of two cores.
 train_dataloader = dict(batch_size=4, num_workers=1, sampler=dict(type='SeededSampler'))
 cpu_threads = 1
+optim_wrapper = dict(optimizer=dict(type='MuonAdamW', weight_decay=0.03))

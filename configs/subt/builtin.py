@@ -6,9 +6,8 @@ source = dict(type='EdgarDataset', domain='source', data_root='data/anywhere', l
 train_dataloader = dict(
     persistent_workers=True, dataset=dict(**source, split='train', pipeline=_base_.pipeline)
 )
-train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=50)
-optim_wrapper = dict(optimizer=dict(weight_decay=0.03))
-param_scheduler = dict(eta_max=0.004, pct_start=0.1)
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=22)
+param_scheduler = dict(eta_max=0.004, pct_start=0.05)
 
 test_dataloader = dict(
     batch_size=4,

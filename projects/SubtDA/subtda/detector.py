@@ -14,7 +14,7 @@ from darkped_core.files import PathLike
 from darkped_core.hardware import default_device
 from darkped_core.model_file import ModelFile, model_path
 
-from .io.points import valid_points
+from .io.points import around_sensor, valid_points
 from .site.floor import Floor, Leveller
 from .site.own_body import OwnBody
 
@@ -34,7 +34,7 @@ ALLOWED_TYPES: dict[str, str | None] = {
 
 def find_model(model: PathLike) -> Path:
     """Return the file that ``'builtin'``, a run's folder or a file's path stands for."""
-    return BUILTIN if model == 'builtin' else model_path(model)
+    return BUILTIN if str(model) == 'builtin' else model_path(model)
 
 
 class Detections(NamedTuple):
@@ -101,7 +101,7 @@ class PedestrianDetector:
         points = np.asarray(points)
         if points.ndim < 2 or not 3 <= points.shape[-1] <= 16:
             raise DarkpedError(f'Points must have the shape (N, 3), or up to 16 columns; not {points.shape}.')
-        points = self.own_body.remove(valid_points(points))
+        points = self.own_body.remove(around_sensor(valid_points(points)))
         floor = self.floor(points)
         ((boxes, scores),) = self.model.detect([torch.from_numpy(floor.level(points)).to(self.device)])
         kept = scores >= self.score_thr

@@ -9,8 +9,10 @@ from .models.batch import ScanPreprocessor
 from .models.losses import ConfidenceWeightedLoss
 from .models.pillars import BatchedPillarScatter, PackedPillarEncoder, PillarDetector
 from .models.voting import VotingDetector
+from .self_training.consensus import ConsensusLabeller
 from .self_training.labeller import ThresholdLabeller
 from .self_training.loop import SelfTrainingLoop
+from .self_training.watchdog import Watchdog
 from .transforms.instances import InstanceSample, InstanceTransferTransform
 from .transforms.rerender import RerenderTransform
 from .transforms.scene import PackScan
@@ -18,6 +20,7 @@ from .transforms.scene import PackScan
 __all__ = [
     'BatchedPillarScatter',
     'ConfidenceWeightedLoss',
+    'ConsensusLabeller',
     'EdgarDataset',
     'InstanceSample',
     'InstanceTransferTransform',
@@ -31,4 +34,5 @@ __all__ = [
     'SelfTrainingLoop',
     'ThresholdLabeller',
     'VotingDetector',
+    'Watchdog',
 ]

@@ -40,11 +40,8 @@ def run_stages(
         Each stage's metrics; they are empty for a stage without test data.
     """
     work_dir = Path(work_dir)
-    if not resume and any(work_dir.glob('**/*.pth')):
-        raise DarkpedError(
-            f'{work_dir} holds the results of an earlier run. Continue it with --resume, or '
-            'choose another folder.'
-        )
+    if not resume:
+        refuse_earlier_run(work_dir)
     first = next(iter(stages.values()))
     join_ranks(first.get('launcher', 'none'), **first.get('env_cfg', {}).get('dist_cfg', {}))
     check_data(list(stages.values()))
@@ -67,6 +64,15 @@ def run_stages(
         with atomic(work_dir / MODEL_FILE) as partial:
             shutil.copyfile(weights, partial)
     return metrics
+
+
+def refuse_earlier_run(work_dir: Path) -> None:
+    """Stop if a folder holds weights that a new run would overwrite."""
+    if any(work_dir.glob('*.pth')) or any(work_dir.glob('*/*.pth')):
+        raise DarkpedError(
+            f'{work_dir} holds the results of an earlier run. Continue it with --resume, or '
+            'choose another folder.'
+        )
 
 
 def check_data(stages: list[Config]) -> None:

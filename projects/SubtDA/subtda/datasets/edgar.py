@@ -79,7 +79,8 @@ class EdgarDataset(BaseDataset):
         entry = self.data_list[index]
         return self.sets[entry['set']].levelled(entry['name'])
 
-    def prepare_data(self, index: int) -> Results:
+    def load(self, index: int) -> Results:
+        """Return a sample as it enters the pipeline; a ``Ticket`` brings its pseudo labels."""
         results = {**self.data_list[index], 'sample_idx': int(index)}
         scans = self.sets[results.pop('set')]
         points, floor = self.levelled(index)
@@ -93,5 +94,8 @@ class EdgarDataset(BaseDataset):
             states = np.where(truth.neutral, State.IGNORED, State.LABEL)
             labels = Annotations.of(boxes, states=states)[people]
             results['other_boxes'] = boxes[~people]
+        return write_scene(results, points, labels)
+
+    def prepare_data(self, index: int) -> Results:
         with sample_randomness(index):
-            return self.pipeline(write_scene(results, points, labels))
+            return self.pipeline(self.load(index))

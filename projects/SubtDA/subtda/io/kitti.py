@@ -64,7 +64,7 @@ class Calibration:
 
     def _project(self, points: ndarray) -> tuple[ndarray, ndarray, ndarray]:
         matrix = self.to_image.astype(points.dtype)
-        u, v, depth = matrix[:, :3] @ points.T + matrix[:, 3:]
+        u, v, depth = sum((matrix[:, k, None] * points[:, k] for k in range(3)), matrix[:, 3:])
         return u / depth.clip(min=1e-3), v / depth.clip(min=1e-3), depth
 
     def sees(self, points: ndarray) -> ndarray:

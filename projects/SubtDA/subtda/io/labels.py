@@ -12,6 +12,7 @@ from darkped_core.files import PathLike, write_text
 from .tables import is_number, read_rows
 
 MAX_BOXES = 10_000
+NEUTRAL = 'person_sitting'
 _PEOPLE = ['pedestrian', 'pedestrians', 'person', 'people', 'human']
 _FORM = "'x y z dx dy dz yaw Pedestrian', with the score after it in a detection"
 _COLUMNS = ('x cx', 'y cy', 'z cz', 'dx l length', 'dy w width', 'dz h height', 'yaw heading')
@@ -47,7 +48,7 @@ class Labels:
     @property
     def neutral(self) -> ndarray:
         """``(N,)`` mask of KITTI's seated people, whom it is no error to find or to miss."""
-        return self.classes == 'person_sitting'
+        return self.classes == NEUTRAL
 
     def __getitem__(self, rows: ndarray) -> 'Labels':
         columns = {field.name: getattr(self, field.name) for field in fields(self)}

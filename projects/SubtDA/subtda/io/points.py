@@ -20,6 +20,21 @@ def valid_points(points: ndarray) -> ndarray:
     return xyz.compress((size > 0) & (size < np.inf), axis=0)
 
 
+def around_sensor(points: ndarray) -> ndarray:
+    """Return a scan ``(N, 3)`` unchanged, unless it cannot be in metres around its sensor.
+
+    A detector would find nobody in such a scan, and that answer would be taken for true.
+    """
+    sample = points[:: 1 + len(points) // 2000].astype(float)
+    nearest = np.percentile(np.linalg.norm(sample, axis=1), 2) if len(points) >= 100 else 0
+    if nearest > 36:
+        raise DarkpedError(
+            f'Nearly all points are over {nearest:,.0f} units from the origin. A scan must be in '
+            'metres with the sensor at the origin; convert millimetres or map coordinates first.'
+        )
+    return points
+
+
 def check_count(count: int) -> None:
     """Refuse a scan past the limit, before it is loaded."""
     if count > MAX_POINTS:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from mmengine.hooks import Hook
-from mmengine.registry import LOOPS, TASK_UTILS
+from mmengine.registry import LOOPS, MODELS, TASK_UTILS
 from mmengine.runner import EpochBasedTrainLoop, Runner
 from torch import Tensor, nn
 
+from darkped_core.console import say
 from darkped_core.engine.runner import bare_model
 from darkped_core.engine.sampler import SeededSampler
 from darkped_core.errors import DarkpedError
@@ -34,6 +35,9 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         per_domain_norm: Keep source batches out of the target's batch-norm statistics.
         refresh_scans: After each epoch, recompute the batch-norm statistics
             on this many target scans; 0 for never.
+        teacher: The config of an averaged model, such as ``ExponentialMovingAverage``. It then
+            makes the labels, and is the result.
+        watchdog: The config of a ``Watchdog``, which undoes an epoch that made things worse.
         options: ``max_epochs`` and the rest of ``EpochBasedTrainLoop``'s.
     """
 
@@ -45,6 +49,8 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         source: dict[str, Any] | None = None,
         per_domain_norm: bool = True,
         refresh_scans: int = 32,
+        teacher: dict[str, Any] | None = None,
+        watchdog: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
         super().__init__(runner, dataloader, **options)
@@ -56,7 +62,9 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
             )
         self.labeller = TASK_UTILS.build(labeller)
         self.per_domain_norm, self.refresh_scans = per_domain_norm, refresh_scans
-        self.bank = MemoryBank()
+        self.bank, self.first_bank = MemoryBank(), MemoryBank()
+        self.teacher: Any = teacher and MODELS.build(teacher, default_args={'model': self.model})
+        self.watchdog: Any = watchdog and TASK_UTILS.build(watchdog)
         self.source = None if source is None else self._source_loader(dataloader, source)
         self.source_statistics: SourceStatistics | None = None
         self._source_batches: Iterator[dict[str, Any]] = iter(())
@@ -73,42 +81,61 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         """The detector being trained, without its DDP wrapper."""
         return bare_model(self.runner)
 
+    @property
+    def result(self) -> Any:
+        """The model that labels, and that the run ends with: the teacher, if there is one."""
+        return self.teacher.module if self.teacher else self.model
+
     def run(self) -> nn.Module:
         # Only now does the model have its pre-trained or resumed weights.
-        self.start()
+        self._set_weights(self.model.state_dict())
+        if self.source is not None and self.per_domain_norm:
+            self.source_statistics = SourceStatistics(self.model.train())
         if self._saved and self._epoch:
             self.load_state_dict(self._saved)
         return super().run()
 
-    def start(self) -> None:
-        """Set up the state that derives from the first weights."""
-        if self.source is not None and self.per_domain_norm:
-            self.source_statistics = SourceStatistics(self.model.train())
-
     def run_epoch(self) -> None:
-        self.relabel(self.model)
+        self.relabel()
+        if self.watchdog and not self._epoch:
+            self.first_bank.update(self.bank.labels)
+            self.watchdog.prepare(self.target, self.first_bank.labels)
+            self.watch()
         if self.source is not None:
             self.source.sampler.set_epoch(self._epoch)
             self._source_batches = iter(self.source)
         super().run_epoch()
 
     def finish_epoch(self) -> None:
-        """Settle the model before the epoch's checkpoint is written."""
+        """Settle the models, before the epoch's checkpoint is written."""
+        self.refresh_statistics()
+        if self.watchdog:
+            self.watch()
         if self._epoch + 1 == self.max_epochs:
-            self.refresh(self.model)
+            self._set_weights(self.result.state_dict())
 
-    def refresh(self, model: Any) -> None:
-        """Recompute a model's statistics. Every rank uses the same scans, and so agrees."""
-        count = min(self.refresh_scans, len(self.target))
-        indices = np.random.default_rng(0).permutation(len(self.target))[:count].tolist()
-        batches = in_batches(indices, self.dataloader.batch_size)
-        refresh_statistics(model, load_batches(model, self.target, batches))
+    def _set_weights(self, weights: dict[str, Tensor]) -> None:
+        for model in (self.model, self.result):
+            model.load_state_dict(weights)
 
-    def relabel(self, model: Any) -> None:
+    def refresh_statistics(self) -> None:
+        """Recompute the statistics on the target. Every rank uses the same scans, and so agrees."""
+        indices = np.random.default_rng(0).permutation(len(self.target))[: self.refresh_scans]
+        batches = in_batches(indices.tolist(), self.dataloader.batch_size)
+        refresh_statistics(self.result, load_batches(self.result, self.target, batches))
+
+    def watch(self) -> None:
+        """Go back to the best weights so far if the present ones are clearly worse."""
+        accepted, history = self.watchdog.accepts(self.result.eval()), self.watchdog.history
+        self.runner.logger.info(f'Probe AP after {len(history) - 1} epochs: {history[-1]:.2f}')
+        self.runner.visualizer.add_scalar('probe_ap', history[-1], step=len(history) - 1)
+        if not accepted:
+            say(f'Epoch {self._epoch + 1} is undone: probe AP fell from {max(history):.1f} to {history[-1]:.1f}.')
+            self._set_weights(self.watchdog.best)
+
+    def relabel(self) -> None:
         """Predict on the original scans, divide the boxes, and store them in the memory bank."""
-        if self._epoch:  # the pre-trained model labels as it is
-            self.refresh(model)
-        found = self.labeller.predict(model.eval(), self.target)
+        found = self.labeller.predict(self.result.eval(), self.target)
         self.bank.update(self.labeller.label(found, self.target))
         self.sampler.labels = self.bank.labels
 
@@ -137,6 +164,8 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
             losses |= self._losses(target_batch)
         total, outputs = self.model.parse_losses(losses)
         optimiser.update_params(total)
+        if self.teacher:
+            self.teacher.update_parameters(self.model)
         return outputs
 
     def _losses(self, batch: dict[str, Any]) -> dict[str, Tensor]:
@@ -144,17 +173,26 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
 
     def state_dict(self) -> dict[str, Any]:
         """Return what a checkpoint needs beyond the model and the optimiser."""
-        statistics = self.source_statistics.values if self.source_statistics else {}
-        return {
-            'memory_bank': self.bank.state_dict(),
-            'source_statistics': {name: value.cpu() for name, value in statistics.items()},
-        }
+        state: dict[str, Any] = {'memory_bank': self.bank.state_dict()}
+        if self.source_statistics:
+            state['source_statistics'] = self.source_statistics.values
+        if self.teacher:
+            state['teacher'] = self.teacher.state_dict()
+        if self.watchdog:
+            state['watchdog'] = (self.watchdog.history, self.watchdog.best, self.first_bank.state_dict())
+        return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore what ``state_dict`` returned."""
         self.bank.load_state_dict(state['memory_bank'])
         if self.source_statistics:
             self.source_statistics.values = state['source_statistics']
+        if self.teacher:
+            self.teacher.load_state_dict(state['teacher'])
+        if self.watchdog:
+            self.watchdog.history, self.watchdog.best, first_labels = state['watchdog']
+            self.first_bank.load_state_dict(first_labels)
+            self.watchdog.prepare(self.target, self.first_bank.labels)
 
 
 class _CheckpointState(Hook):

@@ -59,7 +59,7 @@ def refresh_statistics(model: nn.Module, batches: Iterable[list[Tensor]]) -> Non
     """
     was_training = model.training
     momenta = {norm: norm.momentum for norm in _norms(model.train()).values()}
-    for count, clouds in enumerate(batches, 1):
+    for count, clouds in enumerate(batches if momenta else (), 1):
         for norm in momenta:
             norm.momentum = 1 / count
         model.extract_feat({'points': clouds})  # type: ignore[operator]

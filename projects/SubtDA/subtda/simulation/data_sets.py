@@ -1,10 +1,12 @@
 """The simulated data sets, and writing them to disk."""
 
 import json
+import os
 import shutil
 import uuid
 import zlib
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -77,7 +79,7 @@ RECIPES = {
     'mine': Recipe(_mine, {'train': (6, 25), 'val': (25, 4)}),
     'steep_mine': Recipe(_steep_mine, {'train': (4, 60), 'val': (60, 4)}),
     'room': Recipe(_room, {'train': (1, 150)}),
-    'anywhere': Recipe(_anywhere, {'train': (700, 3), 'val': (60, 2)}),
+    'anywhere': Recipe(_anywhere, {'train': (1400, 3), 'val': (60, 2)}),
 }
 
 
@@ -109,19 +111,24 @@ def write_data_set(recipe: str, folder: Path, seed: int = 0, scale: float = 1.0)
 
 
 def _write_scans(recipe: str, folder: Path, seed: int, scale: float) -> dict[str, list[str]]:
-    splits = {k: (max(1, round(n * scale)), each) for k, (n, each) in RECIPES[recipe].splits.items()}
-    poses: dict[str, list[str]] = {}
-    with progress(None, f'simulate {recipe}', total=sum(n * each for n, each in splits.values())) as bar:
-        for split, (drives, scans) in splits.items():
-            start = len(poses)
-            for index in range(drives):
-                key = (seed, zlib.crc32(f'{recipe}/{split}'.encode()), index)
-                drive = RECIPES[recipe].drive(np.random.default_rng((*key, 1)))
-                for scan in record(drive, scans, key):
-                    name = f'{len(poses):06d}'
-                    np.pad(scan.points, ((0, 0), (0, 1))).tofile(folder / 'points' / f'{name}.bin')
-                    write_labels(folder / 'labels' / f'{name}.txt', scan.boxes)
-                    poses[name] = scan.poses
-                    bar.update()
-            write_text(folder / 'ImageSets' / f'{split}.txt', '\n'.join(list(poses)[start:]) + '\n')
-    return poses
+    drives, count = [], 0
+    for split, (number, scans) in RECIPES[recipe].splits.items():
+        start = count
+        for index in range(max(1, round(number * scale))):
+            key = (seed, zlib.crc32(f'{recipe}/{split}'.encode()), index)
+            drives.append((key, [f'{count + k:06d}' for k in range(scans)]))
+            count += scans
+        write_text(folder / 'ImageSets' / f'{split}.txt', ''.join(f'{k:06d}\n' for k in range(start, count)))
+
+    def write_drive(key: tuple[int, ...], names: list[str]) -> dict[str, list[str]]:
+        drive, poses = RECIPES[recipe].drive(np.random.default_rng((*key, 1))), {}
+        for name, scan in zip(names, record(drive, len(names), key), strict=True):
+            np.pad(scan.points, ((0, 0), (0, 1))).tofile(folder / 'points' / f'{name}.bin')
+            write_labels(folder / 'labels' / f'{name}.txt', scan.boxes)
+            poses[name] = scan.poses
+        return poses
+
+    # The ray casters release the interpreter, so threads are enough.
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        written = progress(pool.map(write_drive, *zip(*drives, strict=True)), f'simulate {recipe}', total=len(drives), unit='drive')
+        return {name: poses for drive in written for name, poses in drive.items()}

@@ -131,7 +131,7 @@ def record(drive: Drive, scans: int, seed: int | Sequence[int]) -> Iterator[Scan
 
         rays = sensor.pattern.rays(rng)
         depth, owner = cast_things(rays, np.full(len(rays), np.inf), bodies + things, rng)
-        ground = place.terrain.cast(origin, rays @ turn.T, depth.clip(max=sensor.max_range))
+        ground = place.terrain.cast(origin, rays @ turn.T.astype(np.float32), depth.clip(max=sensor.max_range))
         ranges = sensor.measure(np.minimum(depth, ground), rng)
         returned = np.isfinite(ranges)
         returns = np.bincount(owner[returned & (depth < ground)], minlength=len(bodies))

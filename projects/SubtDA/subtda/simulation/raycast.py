@@ -10,7 +10,7 @@ from numpy import ndarray
 from .solids import Shape, Thing
 
 _BOX, _CYLINDER, _CLOUD = int(Shape.BOX), int(Shape.CYLINDER), int(Shape.CLOUD)
-_jit = njit(cache=True, fastmath={'contract', 'reassoc', 'arcp', 'nsz'}, error_model='numpy')
+_jit = njit(cache=True, nogil=True, fastmath={'contract', 'reassoc', 'arcp', 'nsz'}, error_model='numpy')
 Vector = tuple[float, float, float]
 
 
@@ -36,10 +36,12 @@ def cast_things(
         )
         starts = np.cumsum([0] + [len(thing.shapes) for thing in things])
         squares = (axes**2).sum(1)
+        # The half-axes are at right angles. LAPACK's inverse would wake threads that then spin.
+        to_unit = np.ascontiguousarray(axes.transpose(0, 2, 1) / squares[:, :, None])
         radii = np.sqrt(np.where(shapes <= _CYLINDER, squares.sum(1), squares.max(1)))
         x, y, z = np.ascontiguousarray(rays.T, np.float32)
         luck = rng.standard_exponential(4093)
-        _cast(x, y, z, depth, owner, starts, shapes, centres, np.linalg.inv(axes), radii, paths, luck)
+        _cast(x, y, z, depth, owner, starts, shapes, centres, to_unit, radii, paths, luck)
     return depth, owner
 
 

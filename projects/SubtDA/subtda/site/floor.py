@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 import torch
 from numpy import ndarray
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -23,6 +24,12 @@ _CELL = 0.5  # m; each such column of a scan offers its lowest point as floor
 _TRIALS = 384
 _SCALES = torch.tensor([0.8, 2.0, 5.0])  # m over which the surface is smoothed
 _SCALE_WEIGHTS = torch.tensor([1.0, 3e-3, 2e-5])  # a wide scale speaks where the finer are silent
+
+
+def tilt_of(up: ArrayLike) -> tuple[float, float]:
+    """Return the roll and pitch, in degrees, of a sensor in whose frame the unit ``up`` is up."""
+    x, y, z = np.asarray(up)
+    return math.degrees(math.atan2(y, z)), math.degrees(-math.asin(np.clip(x, -1, 1)))
 
 
 @dataclass(frozen=True)
@@ -52,8 +59,7 @@ class Floor:
     @property
     def tilt(self) -> tuple[float, float]:
         """The sensor's roll and pitch against the floor, in degrees."""
-        x, y, z = self.turn[2]
-        return math.degrees(math.atan2(y, z)), math.degrees(-math.asin(np.clip(x, -1, 1)))
+        return tilt_of(self.turn[2])
 
     def z_at(self, positions: ndarray) -> ndarray:
         """Return the floor's z under ``(N, 2+)`` positions of the upright frame."""
@@ -130,8 +136,8 @@ class Leveller:
             # Whatever was seen is above the floor.
             guess = max(0.3, -float(lowest[:, 2].quantile(0.02))) if len(lowest) else -FLOOR_Z
             return Floor(mount.turn, self.height or self.usual_height or guess, seen=False)
-        (x, y, z), height = plane
-        turn = rotation(math.atan2(y, z), -math.asin(x))
+        up, height = plane
+        turn = rotation(*np.radians(tilt_of(up)))
         lowest = lowest @ torch.from_numpy(turn.T).float() + torch.tensor([0, 0, height])
         relief = _grow_surface(lowest, flat) if self.uneven else None
         return Floor(turn @ mount.turn, height, relief)

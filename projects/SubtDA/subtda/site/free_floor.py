@@ -16,20 +16,28 @@ def spots_in_view(points: ndarray, height: float, count: int, reach: tuple[float
     Ranges are drawn first, so that far spots are common although few rays get there.
 
     Args:
-        points: ``(N, 3)`` a levelled scan, with at least one point.
+        points: ``(N, 3)`` a levelled scan.
         height: The sensor's, above the floor.
         reach: The least and the greatest range.
     """
+    if not len(points):
+        return np.zeros((0, 2))
     points = points[rng.integers(len(points), size=1500)]
     ends = np.hypot(points[:, 0], points[:, 1]).clip(min=1e-3)
     farthest = np.clip(np.partition(ends, -4)[-4], *reach)
-    ranges = (reach[0] + (farthest - reach[0]) * rng.random(count) ** 1.4).astype(np.float32)
+    # Close by, the field of view cuts a body differently at every step, which takes examples.
+    limits = np.where(rng.random(count) < 0.15, np.clip(3, reach[0], farthest), farthest)
+    ranges = (reach[0] + (limits - reach[0]) * rng.random(count) ** 1.3).astype(np.float32)
     share = ranges[:, None] / ends
     passes = (share < 1.02) & (height + share * (points[:, 2] - FLOOR_Z - height) < 1.9)
     ray = (passes * rng.random(passes.shape, np.float32)).argmax(1)
     spots = points[ray, :2] * (ranges / ends[ray])[:, None]
     # A step aside puts some against walls, and half behind things.
-    return (spots + rng.normal(0, 0.04 * ranges.clip(max=7)[:, None], spots.shape))[passes.any(1)]
+    spots = (spots + rng.normal(0, 0.04 * ranges.clip(max=7)[:, None], spots.shape))[passes.any(1)]
+    # People come in groups.
+    beside = np.flatnonzero(rng.random(max(len(spots) - 1, 0)) < 0.25)
+    spots[beside + 1] = spots[beside] + rng.normal(0, 0.55, (len(beside), 2))
+    return spots
 
 
 def are_clear(points: ndarray, boxes: ndarray) -> ndarray:

@@ -1,6 +1,7 @@
 """Instance transfer by re-rendering: bodies seen through the target sensor's own rays."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.random import Generator
 from darkped_core.engine.sampler import sample_rng
 
 from ..annotations import Annotations, State
-from ..geometry import rotation
+from ..geometry import FLOOR_Z, rotation
 from ..simulation.bodies import make_person
 from ..simulation.objects import OBJECTS, make_object
 from ..simulation.raycast import cast_things
@@ -36,6 +37,16 @@ def _library(size: int, seed: int) -> tuple[list[Thing], list[Thing]]:
     return [make_person(rng) for _ in kinds], [make_object(rng, kind) for kind in kinds]
 
 
+def cut_sector(points: ndarray, floor: Floor, pattern: BeamPattern, share: float, rng: Generator) -> tuple[ndarray, BeamPattern]:
+    """Keep a random share of the field of view, of a levelled scan and of its pattern."""
+    span = pattern.azimuth_span * share
+    slack = 360 if pattern.azimuth_span == 360 else pattern.azimuth_span - span
+    start = pattern.azimuth_start + rng.uniform(0, slack)
+    x, y, _ = floor.to_sensor(points - np.float32([0, 0, FLOOR_Z + floor.height])).T
+    inside = (np.degrees(np.arctan2(y, x)) - np.float32(start)) % 360 < span
+    return points.compress(inside, axis=0), replace(pattern, azimuth_start=start, azimuth_span=span)
+
+
 def place(
     library: Sequence[Thing], wanted: int, points: ndarray, floor: Floor, taken: list[ndarray], reach: tuple[float, float], rng: Generator
 ) -> list[Thing]:
@@ -50,7 +61,7 @@ def place(
     ground, placed = floor.z_at(spots), []
     for k in np.flatnonzero(are_clear(points, boxes)):
         others = np.array([(0, 0, 0, 0.6, 0.6, 0, 0), *taken])  # the first is the sensor
-        room = (others[:, 3:5].max(1) + boxes[k, 3:5].max()) * 0.45
+        room = (others[:, 3:5].max(1) + boxes[k, 3:5].max()) * 0.4
         if len(placed) < wanted and (np.hypot(*(others[:, :2] - spots[k]).T) > room).all():
             # On a slope people do not stand square to the floor, and the floor is an estimate.
             turn = rotation(*rng.normal(0, 0.035, 2), boxes[k, 6])
@@ -106,6 +117,8 @@ class RerenderTransform(BaseTransform):
             each scan, as is ``noise``.
         noise: The deviation of the sensor's ranges, in metres.
         fill_missing: Also cast the rays that had no return.
+        max_points: A larger scan is cut to a random sector with about this many points, so
+            that a step takes the same time with any sensor.
         library_size: How many different people, and as many look-alikes, to draw from.
         library_seed: Another seed gives other people and look-alikes.
         domain: Marks this dict for the config's ``domains`` entry.
@@ -119,11 +132,13 @@ class RerenderTransform(BaseTransform):
         pattern: Mapping[str, Any] | None = None,
         noise: float | None = None,
         fill_missing: bool = True,
+        max_points: int = 40_000,
         library_size: int = 3000,
         library_seed: int = 0,
         domain: str | None = None,
     ) -> None:
         self.counts, self.reach, self.fill_missing = (people, look_alikes), reach, fill_missing
+        self.max_points = max_points
         self.pattern = None if pattern is None else BeamPattern(**pattern)
         self.noise, self.libraries = noise, _library(library_size, library_seed)
         # Compile the ray caster here, once, and not in each worker of each epoch.
@@ -137,6 +152,8 @@ class RerenderTransform(BaseTransform):
         if pattern is None or noise is None:
             sensor = results['scan_set'].sensor(results['name'])
             pattern, noise = pattern or sensor.pattern, sensor.noise if noise is None else noise
+        if len(points) > self.max_points:
+            points, pattern = cut_sector(points, floor, pattern, self.max_points / len(points), rng)
         taken = list(labels.boxes)
         people, others = (
             place(library, count, points, floor, taken, self.reach, rng)

@@ -19,7 +19,8 @@ from ..annotations import Annotations, State
 from ..geometry import in_range
 
 Results = dict[str, Any]
-_META_KEYS = ('name', 'sample_idx', 'floor', 'truth', 'camera', 'simulated')
+_TRAIN_KEYS = ('name', 'sample_idx')
+_TEST_KEYS = (*_TRAIN_KEYS, 'floor', 'truth', 'camera', 'simulated')
 
 
 def centre_boxes(boxes: LiDARInstance3DBoxes) -> ndarray:
@@ -94,7 +95,8 @@ class PackScan(BaseTransform):
             )
         if self.extent is not None:
             labels = labels[in_range(labels.boxes, self.extent)]
-        sample = data_sample(**{key: results[key] for key in _META_KEYS if key in results})
+        keys = _TEST_KEYS if 'truth' in results else _TRAIN_KEYS
+        sample = data_sample(**{key: results[key] for key in keys if key in results})
         sample.gt_instances_3d = instances(torch.from_numpy(labels.boxes), torch.from_numpy(labels.scores))
         sample.gt_instances_3d.states_3d = torch.from_numpy(labels.states)
         return {'inputs': {'points': results['points'].tensor}, 'data_samples': sample}

@@ -1,0 +1,80 @@
+"""The LiDAR demo: from simulated roads to a simulated mine, by the paper's method and by ours."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from darkped_core.console import say
+from darkped_core.engine.config import read_config, unfold
+from darkped_core.engine.stages import run_stages
+from darkped_core.files import write_text
+
+from .adaptation import adapt
+from .detector import PedestrianDetector
+from .evaluation.ap import Comparison
+from .evaluation.report import metrics_table, summarise
+from .geometry import PAPER_EXTENT, in_range
+from .io.labels import Labels
+from .io.recording import open_recording
+from .io.scan_set import ScanSet
+from .pictures import Panel, draw_scans
+from .simulation.data_sets import write_data_set
+from .site.floor import Leveller
+
+# Shorter than the configs' own schedules, so that all of it fits in a few minutes.
+_PAPER_OPTIONS = {'stages.pretrain.train_cfg.max_epochs': 30, 'stages.self_train.train_cfg.max_epochs': 6}
+_ADAPT_OPTIONS = {'train_cfg.max_epochs': 2}
+
+
+def run_demo(out: Path, scale: float = 1.0, options: Mapping[str, Any] | None = None) -> None:
+    """Write ``results.md`` and ``gallery.png`` into ``out``. What is finished there is reused.
+
+    Args:
+        scale: Multiplies the amount of data.
+        options: Dotted overrides of all configs.
+    """
+    road, mine = out / 'data' / 'kitti', out / 'data' / 'edgar'
+    say('1/4  Simulate labelled roads, and a mine whose labels only score the result')
+    write_data_set('road', road, scale=scale)
+    write_data_set('mine', mine, scale=scale)
+
+    say("2/4  Pre-train PointPillars on the roads, then self-train in the mine: the paper's method")
+    data = {'domains.source.data_root': str(road.absolute()), 'domains.target.data_root': str(mine.absolute())}
+    config = read_config('subt/pointpillars_itsus_small.py')
+    stages = unfold(config, {**({} if options else _PAPER_OPTIONS), **data, **(options or {})})
+    metrics = run_stages(stages, out / 'itsus', resume=True)
+    rows = {'PointPillars, source only': metrics['pretrain'], 'PointPillars, adapted (SubtDA)': metrics['self_train']}
+
+    say('3/4  Adapt the built-in model to the mine: darkped adapt')
+    adapt(open_recording(mine, 'train'), out / 'adapt', options=options or _ADAPT_OPTIONS, resume=True)
+
+    say('4/4  Score and draw')
+    scans = ScanSet(mine, 'val')
+    rows['builtin'], rows['darkped adapt'] = (_score(m, scans) for m in ('builtin', out / 'adapt'))
+    models = {
+        'PointPillars, source only': out / 'itsus' / 'pretrain',
+        'PointPillars, adapted (SubtDA)': out / 'itsus',
+        'darkped adapt': out / 'adapt',
+    }
+    _draw(models, scans, out / 'gallery.png')
+    write_text(out / 'results.md', metrics_table(rows) + '\n')
+    say(f'\n{metrics_table(rows)}\n\nThe picture is {out / "gallery.png"}')
+
+
+def _score(model: str | Path, scans: ScanSet) -> dict[str, Any]:
+    # The threshold of PointPillars' test_cfg, so that all rows are scored alike.
+    detect = PedestrianDetector(model, score_thr=0.1)
+    frames = ((scans.labels(name), Labels.of_people(*detect(scans.points(name)))) for name in scans.files)
+    return summarise(Comparison.of(frames, PAPER_EXTENT), scans.simulated)
+
+
+def _draw(models: Mapping[str, Path], scans: ScanSet, path: Path) -> None:
+    name = max(scans.files, key=lambda name: in_range(scans.labels(name).boxes, PAPER_EXTENT).sum())
+    points, truth = scans.points(name), scans.labels(name).boxes
+    floor, panels = Leveller()(points), []
+    for title, model in models.items():
+        boxes, scores = PedestrianDetector(model)(points)
+        ahead = in_range(boxes, PAPER_EXTENT)
+        shown = points[in_range(points, PAPER_EXTENT)], floor, boxes[ahead], scores[ahead]
+        panels.append(Panel(title, *shown, truth[in_range(truth, PAPER_EXTENT)]))
+    draw_scans(panels, path, 'A simulated gallery from above, in metres. Dotted: the people. Pink: detections.')
