@@ -52,9 +52,14 @@ def time_model(config: dict[str, Any], scan_path: str) -> dict[str, float]:
     people = [[4 + 2 * k, 6 - k, -1.7, 0.8, 0.6, 1.75, 0.5 * k] for k in range(15)]
 
     def batch(size: int) -> dict[str, Any]:
-        samples = [Det3DDataSample(metainfo=dict(box_type_3d=LiDARInstance3DBoxes)) for _ in range(size)]
+        samples = [
+            Det3DDataSample(metainfo=dict(box_type_3d=LiDARInstance3DBoxes)) for _ in range(size)
+        ]
         for sample in samples:
-            boxes, classes = LiDARInstance3DBoxes(people), torch.zeros(len(people), dtype=torch.long)
+            boxes, classes = (
+                LiDARInstance3DBoxes(people),
+                torch.zeros(len(people), dtype=torch.long),
+            )
             sample.gt_instances_3d = InstanceData(bboxes_3d=boxes, labels_3d=classes)
         return dict(inputs=dict(points=[scan] * size), data_samples=samples)
 
@@ -89,12 +94,21 @@ def main() -> None:
 
     rows = []
     for name, options in {'paper config': {}, '0.2 m output': FINE}.items():
-        ours = unfold(read_config('subt/pointpillars_source.py'), options)['train'].to_dict()['model']
+        ours = unfold(read_config('subt/pointpillars_source.py'), options)['train'].to_dict()[
+            'model'
+        ]
         times = []
         for python, config in ((args.classic, stock_pointpillars(ours)), (sys.executable, ours)):
-            output = subprocess.check_output([python, '-W', 'ignore', '-m', __spec__.name, args.scan], input=json.dumps(config), text=True)
+            output = subprocess.check_output(
+                [python, '-W', 'ignore', '-m', __spec__.name, args.scan],
+                input=json.dumps(config),
+                text=True,
+            )
             times.append(json.loads(output.splitlines()[-1]))
-        rows += [[f'{name}, {job}', ms, times[1][job], ms / times[1][job]] for job, ms in times[0].items()]
+        rows += [
+            [f'{name}, {job}', ms, times[1][job], ms / times[1][job]]
+            for job, ms in times[0].items()
+        ]
     print(table(['', 'classic, ms', 'darkped, ms', 'ratio'], rows))
 
 

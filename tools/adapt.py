@@ -7,7 +7,9 @@ from darkped.options import add_cfg_options, add_scan_arguments, cfg_options, se
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('scans', type=Path, help='a bag, a folder of scans, or a data set (its train split)')
+    parser.add_argument(
+        'scans', type=Path, help='a bag, a folder of scans, or a data set (its train split)'
+    )
     parser.add_argument('--out', type=Path, required=True, help='the folder for the model')
     add_scan_arguments(parser)
     parser.add_argument('--model', default='builtin', help='the model to start from')

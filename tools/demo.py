@@ -6,7 +6,9 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('half', nargs='?', choices=['lidar'], default='lidar')
-    parser.add_argument('--out', type=Path, default=Path('work_dirs/demo'), help='default: %(default)s')
+    parser.add_argument(
+        '--out', type=Path, default=Path('work_dirs/demo'), help='default: %(default)s'
+    )
 
 
 def run(args: argparse.Namespace) -> None:

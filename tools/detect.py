@@ -23,11 +23,14 @@ def run(args: argparse.Namespace) -> None:
     from darkped_core.hardware import keep_freed_memory
     from subtda.detector import PedestrianDetector
     from subtda.io.detections import write_detections
+    from subtda.io.scan_set import scans_word
 
     keep_freed_memory()
     detector = PedestrianDetector(args.model, args.threshold, args.sensor_height, args.tilt)
     people, failures = write_detections(recording, detector, args.out)
-    kind = 'simulated scans' if recording.simulated else 'scans'
+    kind = scans_word(recording.simulated)
     print(f'{people:,} people in {recording.count - len(failures):,} {kind}, written to {args.out}')
     if failures:
-        raise DarkpedError('\n'.join([f'{len(failures)} of the scans failed, and have no file:', *failures]))
+        raise DarkpedError(
+            '\n'.join([f'{len(failures)} of the scans failed, and have no file:', *failures])
+        )

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--range',
         nargs='+',
         metavar='M',
-        help="cut truth and detections by their centres: 'paper', X0 Y0 X1 Y1, or X0 Y0 Z0 X1 Y1 Z1",
+        help="cut both sides by their centres: 'paper', X0 Y0 X1 Y1, or X0 Y0 Z0 X1 Y1 Z1",
     )
     parser.add_argument(
         '--json', nargs='?', const='-', metavar='FILE', help='print JSON, or write it to a file too'

@@ -9,7 +9,9 @@ from darkped.options import add_run_arguments, read_stages
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
-    parser.add_argument('checkpoint', type=Path, help="a checkpoint, a model file or a run's folder")
+    parser.add_argument(
+        'checkpoint', type=Path, help="a checkpoint, a model file or a run's folder"
+    )
 
 
 def run(args: argparse.Namespace) -> None:

@@ -22,7 +22,14 @@ train_cfg = dict(
     teacher=dict(type='ExponentialMovingAverage', momentum=0.01),
     watchdog=dict(
         type='Watchdog',
-        probe=dict(type='RerenderTransform', domain='sensor', people=5, look_alikes=3, library_size=400, library_seed=1),
+        probe=dict(
+            type='RerenderTransform',
+            domain='sensor',
+            people=5,
+            look_alikes=3,
+            library_size=400,
+            library_seed=1,
+        ),
     ),
 )
 param_scheduler = dict(eta_max=0.001, pct_start=0.1)

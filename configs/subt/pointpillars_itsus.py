@@ -8,9 +8,15 @@ self_train = dict(
     # PLCLM
     model=dict(
         bbox_head=dict(
-            loss_cls=dict(_delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_cls),
-            loss_bbox=dict(_delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_bbox),
-            loss_dir=dict(_delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_dir),
+            loss_cls=dict(
+                _delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_cls
+            ),
+            loss_bbox=dict(
+                _delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_bbox
+            ),
+            loss_dir=dict(
+                _delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_dir
+            ),
         )
     ),
     # ITSUS, where min_points is δ

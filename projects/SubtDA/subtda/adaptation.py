@@ -20,7 +20,7 @@ from darkped_core.model_file import ModelFile
 from .detector import PedestrianDetector, find_model
 from .io.points import around_sensor
 from .io.recording import Recording
-from .io.scan_set import SIMULATED_MARKER, ScanSet
+from .io.scan_set import SIMULATED_MARKER, ScanSet, scans_word
 from .pictures import Panel, draw_scans
 from .site.floor import Leveller
 from .site.own_body import OwnBody
@@ -45,11 +45,15 @@ def choose_scans(count: int) -> ndarray:
 
 def _read(recording: Recording) -> dict[str, ndarray]:
     wanted, clouds = set(choose_scans(recording.count).tolist()), {}
-    for index, (name, read) in enumerate(progress(recording.entries(), 'read', total=recording.count)):
+    for index, (name, read) in enumerate(
+        progress(recording.entries(), 'read', total=recording.count)
+    ):
         if index in wanted and len(points := around_sensor(read())) >= _MIN_POINTS:
             clouds[name] = points
     if not clouds:
-        raise DarkpedError(f'No scan has {_MIN_POINTS} valid points. Check the recording and its topic.')
+        raise DarkpedError(
+            f'No scan has {_MIN_POINTS} valid points. Check the recording and its topic.'
+        )
     return clouds
 
 
@@ -88,13 +92,17 @@ def adapt(
         refuse_earlier_run(out)
     if not (resume and saved.exists()):
         if saved.exists() or scans.exists():
-            raise DarkpedError(f'{out} already has a config.py or scans/. Choose another folder, or --resume.')
+            raise DarkpedError(
+                f'{out} already has a config.py or scans/. Choose another folder, or --resume.'
+            )
         recipe = read_config(config)
         ModelFile.read(find_model(model))
         clouds = _read(recording)
         survey = Survey.of(list(clouds.values()), given or Leveller())
-        say(f'{len(clouds)} of {recording.count}{" simulated" * recording.simulated} scans. {survey}')
-        recipe.merge_from_dict({**_site_options(survey, scans), 'load_from': str(find_model(model).absolute())})
+        say(f'{len(clouds)} of {recording.count} {scans_word(recording.simulated)}. {survey}')
+        recipe.merge_from_dict(
+            {**_site_options(survey, scans), 'load_from': str(find_model(model).absolute())}
+        )
         recipe.merge_from_dict(dict(options or {}))
         body = OwnBody(recipe.inference.own_body)
         try:
@@ -124,5 +132,5 @@ def _draw_result(out: Path, scans: ScanSet) -> None:
         name = peopled[len(peopled) // 2]
         points = scans.points(name)
         panels.append(Panel(name, points, detector.floor(points), *found[name]))
-    kind = 'simulated scans' if scans.simulated else 'scans'
+    kind = scans_word(scans.simulated)
     draw_scans(panels, out / PICTURE, f'People found in {kind}, seen from above (metres)')

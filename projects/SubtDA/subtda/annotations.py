@@ -32,10 +32,14 @@ class Annotations:
     states: ndarray
 
     @classmethod
-    def of(cls, boxes: ArrayLike = (), scores: ArrayLike = 1.0, states: ArrayLike = State.LABEL) -> 'Annotations':
+    def of(
+        cls, boxes: ArrayLike = (), scores: ArrayLike = 1.0, states: ArrayLike = State.LABEL
+    ) -> 'Annotations':
         """Make annotations from anything array-like; one score or state serves for all boxes."""
         boxes = np.array(boxes, np.float32).reshape(-1, 7)
-        return cls(boxes, np.full(len(boxes), scores, np.float32), np.full(len(boxes), states, np.int64))
+        return cls(
+            boxes, np.full(len(boxes), scores, np.float32), np.full(len(boxes), states, np.int64)
+        )
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -44,4 +48,6 @@ class Annotations:
         return Annotations(self.boxes[rows], self.scores[rows], self.states[rows])
 
     def __add__(self, other: 'Annotations') -> 'Annotations':
-        return Annotations(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Annotations(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+        )

@@ -22,7 +22,10 @@ from .simulation.data_sets import write_data_set
 from .site.floor import Leveller
 
 # Shorter than the configs' own schedules, so that all of it fits in a few minutes.
-_PAPER_OPTIONS = {'stages.pretrain.train_cfg.max_epochs': 30, 'stages.self_train.train_cfg.max_epochs': 6}
+_PAPER_OPTIONS = {
+    'stages.pretrain.train_cfg.max_epochs': 30,
+    'stages.self_train.train_cfg.max_epochs': 6,
+}
 _ADAPT_OPTIONS = {'train_cfg.max_epochs': 2}
 
 
@@ -39,14 +42,22 @@ def run_demo(out: Path, scale: float = 1.0, options: Mapping[str, Any] | None = 
     write_data_set('mine', mine, scale=scale)
 
     say("2/4  Pre-train PointPillars on the roads, then self-train in the mine: the paper's method")
-    data = {'domains.source.data_root': str(road.absolute()), 'domains.target.data_root': str(mine.absolute())}
+    data = {
+        'domains.source.data_root': str(road.absolute()),
+        'domains.target.data_root': str(mine.absolute()),
+    }
     config = read_config('subt/pointpillars_itsus_small.py')
     stages = unfold(config, {**({} if options else _PAPER_OPTIONS), **data, **(options or {})})
     metrics = run_stages(stages, out / 'itsus', resume=True)
-    rows = {'PointPillars, source only': metrics['pretrain'], 'PointPillars, adapted (SubtDA)': metrics['self_train']}
+    rows = {
+        'PointPillars, source only': metrics['pretrain'],
+        'PointPillars, adapted (SubtDA)': metrics['self_train'],
+    }
 
     say('3/4  Adapt the built-in model to the mine: darkped adapt')
-    adapt(open_recording(mine, 'train'), out / 'adapt', options=options or _ADAPT_OPTIONS, resume=True)
+    adapt(
+        open_recording(mine, 'train'), out / 'adapt', options=options or _ADAPT_OPTIONS, resume=True
+    )
 
     say('4/4  Score and draw')
     scans = ScanSet(mine, 'val')
@@ -64,7 +75,9 @@ def run_demo(out: Path, scale: float = 1.0, options: Mapping[str, Any] | None = 
 def _score(model: str | Path, scans: ScanSet) -> dict[str, Any]:
     # The threshold of PointPillars' test_cfg, so that all rows are scored alike.
     detect = PedestrianDetector(model, score_thr=0.1)
-    frames = ((scans.labels(name), Labels.of_people(*detect(scans.points(name)))) for name in scans.files)
+    frames = (
+        (scans.labels(name), Labels.of_people(*detect(scans.points(name)))) for name in scans.files
+    )
     return summarise(Comparison.of(frames, PAPER_EXTENT), scans.simulated)
 
 
@@ -77,4 +90,8 @@ def _draw(models: Mapping[str, Path], scans: ScanSet, path: Path) -> None:
         ahead = in_range(boxes, PAPER_EXTENT)
         shown = points[in_range(points, PAPER_EXTENT)], floor, boxes[ahead], scores[ahead]
         panels.append(Panel(title, *shown, truth[in_range(truth, PAPER_EXTENT)]))
-    draw_scans(panels, path, 'A simulated gallery from above, in metres. Dotted: the people. Pink: detections.')
+    draw_scans(
+        panels,
+        path,
+        'A simulated gallery from above, in metres. Dotted: the people. Pink: detections.',
+    )

@@ -25,8 +25,12 @@ ALLOWED_TYPES: dict[str, str | None] = {
     'ScanPreprocessor': 'subtda.models.batch',
     'ConfidenceWeightedLoss': 'subtda.models.losses',
     'PedestrianAnchorHead': 'subtda.models.anchor_head',
-    **dict.fromkeys(['PillarDetector', 'PackedPillarEncoder', 'BatchedPillarScatter'], 'subtda.models.pillars'),
-    **dict.fromkeys(['SECOND', 'SECONDFPN', 'AlignedAnchor3DRangeGenerator', 'DeltaXYZWLHRBBoxCoder']),
+    **dict.fromkeys(
+        ['PillarDetector', 'PackedPillarEncoder', 'BatchedPillarScatter'], 'subtda.models.pillars'
+    ),
+    **dict.fromkeys(
+        ['SECOND', 'SECONDFPN', 'AlignedAnchor3DRangeGenerator', 'DeltaXYZWLHRBBoxCoder']
+    ),
     **dict.fromkeys(['mmdet.FocalLoss', 'mmdet.SmoothL1Loss', 'mmdet.CrossEntropyLoss']),
     **dict.fromkeys(['BN', 'BN1d', 'Conv2d', 'deconv']),
 }
@@ -100,9 +104,13 @@ class PedestrianDetector:
         """
         points = np.asarray(points)
         if points.ndim < 2 or not 3 <= points.shape[-1] <= 16:
-            raise DarkpedError(f'Points must have the shape (N, 3), or up to 16 columns; not {points.shape}.')
+            raise DarkpedError(
+                f'Points must have the shape (N, 3), or up to 16 columns; not {points.shape}.'
+            )
         points = self.own_body.remove(around_sensor(valid_points(points)))
         floor = self.floor(points)
-        ((boxes, scores),) = self.model.detect([torch.from_numpy(floor.level(points)).to(self.device)])
+        ((boxes, scores),) = self.model.detect(
+            [torch.from_numpy(floor.level(points)).to(self.device)]
+        )
         kept = scores >= self.score_thr
         return Detections(floor.restore(boxes[kept].cpu().numpy()), scores[kept].cpu().numpy())

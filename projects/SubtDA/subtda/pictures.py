@@ -37,7 +37,10 @@ def draw_scans(panels: Sequence[Panel], path: PathLike, caption: str) -> None:
     clouds = [panel.floor.level(panel.points) - (0, 0, FLOOR_Z) for panel in panels]
     clouds = [c[(c[:, 2] < 2.1) & (np.hypot(c[:, 0], c[:, 1]) < 35)] for c in clouds]
     shown = np.concatenate([np.zeros((1, 2)), *(cloud[:, :2] for cloud in clouds)])
-    marks = [np.percentile(shown, [0.5, 99.5], axis=0), *(p.floor.level_boxes(p.boxes)[:, :2] for p in panels)]
+    marks = [
+        np.percentile(shown, [0.5, 99.5], axis=0),
+        *(p.floor.level_boxes(p.boxes)[:, :2] for p in panels),
+    ]
     low, high = np.concatenate(marks).min(0) - 1.5, np.concatenate(marks).max(0) + 1.5
     width, depth = high - low
     columns = 1 if width > 2 * depth else min(2, len(panels))
@@ -59,6 +62,13 @@ def draw_scans(panels: Sequence[Panel], path: PathLike, caption: str) -> None:
         boxes = panel.floor.level_boxes(panel.boxes)
         _outline(axes, boxes, _FOUND, '-', 0)
         for box, score in zip(boxes, panel.scores, strict=True):
-            axes.text(box[0], box[1] + max(box[3:5]) / 2 + 0.2, f'{score:.2f}', color=_FOUND, fontsize=8, ha='center')
+            axes.text(
+                box[0],
+                box[1] + max(box[3:5]) / 2 + 0.2,
+                f'{score:.2f}',
+                color=_FOUND,
+                fontsize=8,
+                ha='center',
+            )
     with atomic(path) as partial:
         figure.savefig(partial, dpi=110)

@@ -71,5 +71,8 @@ def unfold(config: Config, options: Mapping[str, Any] | None = None) -> dict[str
 
 def _apply_domains(config: Config) -> None:
     domains = config.pop('domains', {})
-    for part in nested_dicts([config[key] for key in config]):
-        part.update(domains.get(part.get('domain'), {}))
+    parts = [part for part in nested_dicts([config[key] for key in config]) if 'domain' in part]
+    if unknown := set(domains) - {part['domain'] for part in parts}:
+        raise DarkpedError(f"Nothing in the config has domain='{min(unknown)}'. Check that name.")
+    for part in parts:
+        part.update(domains.get(part['domain'], {}))

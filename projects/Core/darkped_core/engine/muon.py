@@ -20,7 +20,9 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     with fast_precision(x.device):
         for _ in range(5):
             gram = x @ x.T
-            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+            x = torch.addmm(
+                x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
+            )
     return (x.T if tall else x).to(matrix.dtype)
 
 
@@ -29,14 +31,16 @@ class MuonAdamW(torch.optim.AdamW):
     """Steps each weight matrix along its orthogonalised momentum, scaled to the size of an AdamW
     step so that one learning rate serves both.
 
-    A weight's last dimension is one side of its matrix. Thin ones, such as heads, are left to AdamW.
+    A weight's last dimension is one side of its matrix. Thin ones, such as heads, go to AdamW.
     """
 
     def __init__(self, params: Iterable[Tensor], **options: Any) -> None:
         groups: dict[bool, list[Tensor]] = {False: [], True: []}
         for weight in params:
             groups[weight.ndim > 1 and min(weight.shape[-2:]) >= 16].append(weight)
-        super().__init__([{'params': group, 'muon': muon} for muon, group in groups.items()], **options)
+        super().__init__(
+            [{'params': group, 'muon': muon} for muon, group in groups.items()], **options
+        )
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -46,7 +50,9 @@ class MuonAdamW(torch.optim.AdamW):
                 momentum.lerp_(weight.grad, 0.05)
                 update = orthogonalised(weight.grad.lerp(momentum, 0.95).flatten(0, -2))
                 weight.mul_(1 - group['lr'] * group['weight_decay'])
-                weight.sub_(update.reshape(weight.shape), alpha=0.2 * group['lr'] * max(update.shape) ** 0.5)
+                weight.sub_(
+                    update.reshape(weight.shape), alpha=0.2 * group['lr'] * max(update.shape) ** 0.5
+                )
                 weight.grad = None  # so that AdamW passes it over
         super().step()
 

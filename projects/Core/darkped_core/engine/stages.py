@@ -104,7 +104,9 @@ def _train(stage: Config, weights: str | None) -> None:
     runner = DarkpedRunner.from_cfg(stage)
     runner.train()
     if is_main_process():
-        model = ModelFile(plain['model'], plain.get('inference', {}), bare_model(runner).state_dict())
+        model = ModelFile(
+            plain['model'], plain.get('inference', {}), bare_model(runner).state_dict()
+        )
         model.save(Path(stage.work_dir, MODEL_FILE))
     barrier()
 

@@ -64,7 +64,9 @@ class SparseGrid:
 
     def __init__(self, keys: Tensor, side: int, batch_size: int) -> None:
         self.side, self.batch_size = side, batch_size
-        occupied = keys.new_zeros(batch_size * side * side, dtype=torch.bool).index_fill_(0, keys, True)
+        occupied = keys.new_zeros(batch_size * side * side, dtype=torch.bool).index_fill_(
+            0, keys, True
+        )
         self.keys = occupied.nonzero()[:, 0]
         count = len(self.keys)
         step = 1 << max(6, count.bit_length() - 4)

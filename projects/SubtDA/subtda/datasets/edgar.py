@@ -13,6 +13,7 @@ from darkped_core.engine.sampler import sample_randomness
 from darkped_core.errors import DarkpedError
 
 from ..annotations import Annotations, State
+from ..io.scan_set import scans_word
 from ..site.floor import Floor
 from ..transforms.scene import Results, write_scene
 from .levelled import Roots, open_sets
@@ -48,18 +49,24 @@ class EdgarDataset(BaseDataset):
         domain: str | None = None,
         **options: Any,
     ) -> None:
-        self.sets = open_sets(data_root, split=split, sensor_height=sensor_height, leveller=leveller)
+        self.sets = open_sets(
+            data_root, split=split, sensor_height=sensor_height, leveller=leveller
+        )
         self.labelled = labelled
         super().__init__(serialize_data=False, **options)
 
     def load_data_list(self) -> list[dict[str, Any]]:
         for scans in self.sets:
-            kind = 'simulated scans' if scans.simulated else 'scans'
+            kind = scans_word(scans.simulated)
             listed = scans.split_file.stem if scans.split_file else 'no split, so all'
             floor = '' if scans.per_scan else f', sensor height {scans.sensor_height} m'
             print_log(f'{scans.root}: {len(scans.files)} {kind} ({listed}){floor}', 'current')
             if self.labelled and not scans.label_folder.is_dir():
-                remedy = 'set test_dataloader=None' if self.test_mode else 'use `darkped adapt`'
+                remedy = (
+                    'set test_dataloader, test_cfg and test_evaluator to None'
+                    if self.test_mode
+                    else 'use `darkped adapt`'
+                )
                 raise DarkpedError(f'{scans.label_folder} is missing. Without labels, {remedy}.')
         entries = [{'set': k, 'name': n} for k, scans in enumerate(self.sets) for n in scans.files]
         if self.labelled:

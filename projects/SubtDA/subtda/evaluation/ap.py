@@ -153,7 +153,9 @@ class Comparison:
         found_height = np.zeros(0) if self.found.camera is None else self.found.camera[:, 0]
         results = {}
         for level, (least, occluded, truncated) in DIFFICULTIES.items():
-            counted = people & (height > least) & (occlusion <= occluded) & (truncation <= truncated)
+            counted = (
+                people & (height > least) & (occlusion <= occluded) & (truncation <= truncated)
+            )
             for criterion, pairs in self.pairs.items():
                 ap = kitti_ap(pairs, self.scores, counted, found_height >= least)
                 results[f'{criterion}/{level}'] = ap

@@ -5,9 +5,16 @@ from pathlib import Path
 
 from darkped_core.errors import DarkpedError
 
+from ..io.formats import READERS
 from ..io.labels import Labels, read_labels
-from ..io.points import READERS
-from ..io.scan_set import SIMULATED_MARKER, layout, list_files, read_calibration, read_split, split_file
+from ..io.scan_set import (
+    SIMULATED_MARKER,
+    layout,
+    list_files,
+    read_calibration,
+    read_split,
+    split_file,
+)
 from .ap import Comparison
 
 

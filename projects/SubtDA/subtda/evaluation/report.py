@@ -5,6 +5,7 @@ from typing import Any
 
 from darkped_core.console import table
 
+from ..io.scan_set import scans_word
 from .ap import Comparison
 
 _RULES = {'KITTI': "KITTI's recall sampling", 'interpolated': 'interpolated at 40 recall points'}
@@ -33,7 +34,7 @@ def metrics_table(rows: Mapping[str, Mapping[str, Any]]) -> str:
         return '\n'.join(f'{name}: {dict(summary)}' for name, summary in rows.items() if summary)
     criteria = next(iter(lines.values()))
     last = list(rows.values())[-1]
-    data = 'simulated scans' if last['data'] == 'simulated' else 'scans'
+    data = scans_word(last['data'] == 'simulated')
     caption = f'Pedestrian AP R40 in percent, {_RULES[last["rule"]]}'
     body = table(['', *criteria], [[name, *line.values()] for name, line in lines.items()])
     return f'{caption}; {last["people"]:,} people in {last["scans"]:,} {data}\n\n{body}'

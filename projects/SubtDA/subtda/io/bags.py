@@ -13,7 +13,8 @@ from rosbags.typesys import Stores, get_typestore
 
 from darkped_core.errors import DarkpedError
 
-from .points import check_count, valid_points, xyz_of
+from .formats import check_count, xyz_of
+from .points import valid_points
 
 _CLOUD = 'sensor_msgs/msg/PointCloud2'
 _FIELD_TYPES = dict(enumerate(['i1', 'u1', 'i2', 'u2', 'i4', 'u4', 'f4', 'f8'], 1))
@@ -54,11 +55,15 @@ class Bag:
     def __init__(self, path: Path, topic: str | None = None) -> None:
         self.path = path
         with self._reader() as reader:
-            topics = {name: t.msgcount for name, t in reader.topics.items() if t.msgtype == _CLOUD and t.msgcount}
+            topics = {
+                name: t.msgcount
+                for name, t in reader.topics.items()
+                if t.msgtype == _CLOUD and t.msgcount
+            }
             others = ', '.join(f'{name} ({t.msgtype})' for name, t in reader.topics.items())
         if not topics:
             raise DarkpedError(
-                f"{path} has no PointCloud2 messages, only: {others or 'nothing'}. Record the "
+                f'{path} has no PointCloud2 messages, only: {others or "nothing"}. Record the '
                 "LiDAR driver's point-cloud topic."
             )
         chosen = [name for name in topics if topic is None or name.strip('/') == topic.strip('/')]

@@ -88,7 +88,9 @@ def _without_header(path: Path, rows: list[tuple[int, list[str]]]) -> list[tuple
     for number, row in rows:
         if sum(map(is_number, row)) > len(row) / 2 and len(row) > 2:
             break
-        places = {i: _POSITION[name] for i, name in enumerate(map(str.lower, row)) if name in _POSITION}
+        places = {
+            i: _POSITION[name] for i, name in enumerate(map(str.lower, row)) if name in _POSITION
+        }
         if len(places) >= 3:
             named = True
             if any(found != expected for found, expected in places.items()):

@@ -8,9 +8,10 @@ from numpy import ndarray
 from darkped_core.errors import DarkpedError
 from darkped_core.files import PathLike, read_text
 
+from .formats import READERS
 from .kitti import Calibration
 from .labels import Labels, read_labels
-from .points import READERS, read_points
+from .points import read_points
 
 SIMULATED_MARKER = 'simulated.json'
 NO_DATA_HINT = (
@@ -19,6 +20,11 @@ NO_DATA_HINT = (
     'of data/. With no data at hand, `darkped simulate` generates some, and `darkped demo lidar` '
     'runs the whole job on generated data in minutes.'
 )
+
+
+def scans_word(simulated: bool) -> str:
+    """Return what logs and tables call scans, so that simulated ones are always marked."""
+    return 'simulated scans' if simulated else 'scans'
 
 
 def _natural_order(name: str) -> list[float | str]:

@@ -6,7 +6,7 @@ from darkped_core.files import read_text
 
 
 def split_row(line: str) -> list[str]:
-    """Split at blanks, semicolons or commas. Beside another separator, a comma is a decimal mark."""
+    """Split at blanks, semicolons or commas; beside the others, a comma is a decimal mark."""
     line = line.partition('#')[0].replace('"', ' ').replace('−', '-')
     fields = [field for part in line.replace(';', ' ').split() if (field := part.strip(','))]
     if len(fields) >= 3 and all(field.count(',') <= 1 for field in fields):

@@ -62,7 +62,10 @@ class PedestrianAnchorHead(Anchor3DHead):
 
     def _outputs(self, rows: Tensor, slots: Tensor, *layers: nn.Conv2d) -> list[Tensor]:
         """Evaluate 1 × 1 convolutions in float32 for just the anchors ``slots``."""
-        rows, kind = rows.index_select(0, slots // self.num_anchors).float(), slots % self.num_anchors
+        rows, kind = (
+            rows.index_select(0, slots // self.num_anchors).float(),
+            slots % self.num_anchors,
+        )
         each = torch.arange(len(slots), device=slots.device)
         outputs = (F.linear(rows, layer.weight.flatten(1), layer.bias) for layer in layers)
         return [output.unflatten(1, (self.num_anchors, -1))[each, kind] for output in outputs]
@@ -71,7 +74,9 @@ class PedestrianAnchorHead(Anchor3DHead):
         anchors, rows = self.anchors(x[0]), x[0].permute(0, 2, 3, 1).flatten(0, 2)
         labels = BatchLabels.of(samples, rows.device)
         with full_precision(rows.device):
-            matched = match_anchors(anchors, labels.boxes, labels.scan, len(samples), **self.train_cfg)
+            matched = match_anchors(
+                anchors, labels.boxes, labels.scan, len(samples), **self.train_cfg
+            )
             between, matched = matched == BETWEEN, matched.clamp(min=-1)
             cared = labels.cared_for(matched) & ~between
             positive = cared & (matched >= 0)
@@ -82,20 +87,31 @@ class PedestrianAnchorHead(Anchor3DHead):
             own, anchors = matched[slots], anchors.view(-1, 7)
             anchors = anchors[slots % len(anchors)]
             targets = self.bbox_coder.encode(anchors, labels.boxes[own])
-            heading = get_direction_target(anchors, targets, self.dir_offset, self.dir_limit_offset, one_hot=False)
+            heading = get_direction_target(
+                anchors, targets, self.dir_offset, self.dir_limit_offset, one_hot=False
+            )
             deltas, direction = self._outputs(rows, slots, self.conv_reg, self.conv_dir_cls)
             if self.diff_rad_by_sin:
                 deltas, targets = self.add_sin_difference(deltas, targets)
             dense = self._logits(rows)[:, None], positive[:, None].float(), cared.float()
             return {
-                'loss_cls': matched_loss(self.loss_cls, labels, matched, *dense, avg_factor=divisor),
-                'loss_bbox': matched_loss(self.loss_bbox, labels, own, deltas, targets, avg_factor=divisor),
-                'loss_dir': matched_loss(self.loss_dir, labels, own, direction, heading, avg_factor=divisor),
+                'loss_cls': matched_loss(
+                    self.loss_cls, labels, matched, *dense, avg_factor=divisor
+                ),
+                'loss_bbox': matched_loss(
+                    self.loss_bbox, labels, own, deltas, targets, avg_factor=divisor
+                ),
+                'loss_dir': matched_loss(
+                    self.loss_dir, labels, own, direction, heading, avg_factor=divisor
+                ),
             }
 
     def detect(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Return each scan's boxes ``(N, 7)``, with z at the centre, and scores, best first."""
-        anchors, rows = self.anchors(features).view(-1, 7), features.permute(0, 2, 3, 1).flatten(0, 2)
+        anchors, rows = (
+            self.anchors(features).view(-1, 7),
+            features.permute(0, 2, 3, 1).flatten(0, 2),
+        )
         settings, layers = self.test_cfg, (self.conv_cls, self.conv_reg, self.conv_dir_cls)
         with full_precision(rows.device):
             rough = self._logits(rows).view(len(features), -1)
@@ -107,7 +123,13 @@ class PedestrianAnchorHead(Anchor3DHead):
             boxes[:, 2] += boxes[:, 5] / 2
             yaw = limit_period(boxes[:, 6] - self.dir_offset, self.dir_limit_offset, math.pi)
             boxes[:, 6] = yaw + self.dir_offset + math.pi * direction.argmax(1)
-            return split_by_scan(rotated_nms(boxes, scores, settings.nms_thr, scan), scan, len(features), boxes, scores)
+            return split_by_scan(
+                rotated_nms(boxes, scores, settings.nms_thr, scan),
+                scan,
+                len(features),
+                boxes,
+                scores,
+            )
 
     def predict(self, x: Sequence[Tensor], samples: Sequence[Any], **_: Any) -> list[InstanceData]:
         return [instances(boxes, scores) for boxes, scores in self.detect(x[0])]

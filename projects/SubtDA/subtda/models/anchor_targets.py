@@ -50,9 +50,13 @@ def match_anchors(
     reach = (boxes[:, 3:5].max() + anchors[0, 0, :, 3:5].max()) / 2 / spacing.min()
     radius = min(math.ceil(reach), max(height, width))
     steps = torch.arange(-radius, radius + 1, device=boxes.device)
-    cells = ((boxes[:, :2] - origin) / spacing).round()[:, None] + torch.cartesian_prod(steps, steps)
+    cells = ((boxes[:, :2] - origin) / spacing).round()[:, None] + torch.cartesian_prod(
+        steps, steps
+    )
     x, y = cells.clamp(min=0).minimum(last).long().unbind(2)
-    window = ((y * width + x)[..., None] * count + torch.arange(count, device=boxes.device)).flatten(1)
+    window = (
+        (y * width + x)[..., None] * count + torch.arange(count, device=boxes.device)
+    ).flatten(1)
 
     low, high = nearest_upright(anchors.view(-1, 7)[window])
     box_low, box_high = nearest_upright(boxes[:, None])
@@ -65,7 +69,11 @@ def match_anchors(
     iou = iou.flatten()
     best = iou.new_zeros(total).scatter_reduce_(0, slots, iou, 'amax')[slots]
     # Of equally good labels the first wins, and of several that claim an anchor the last.
-    first = matched.scatter_reduce(0, slots, torch.where(iou == best, label, len(boxes)), 'amin', include_self=False)[slots]
+    first = matched.scatter_reduce(
+        0, slots, torch.where(iou == best, label, len(boxes)), 'amin', include_self=False
+    )[slots]
     claimed = matched.scatter_reduce(0, slots, torch.where(claims, label, -1), 'amax')[slots]
-    by_iou = torch.where(best >= pos_iou_thr, first, torch.where(best < neg_iou_thr, BACKGROUND, BETWEEN))
+    by_iou = torch.where(
+        best >= pos_iou_thr, first, torch.where(best < neg_iou_thr, BACKGROUND, BETWEEN)
+    )
     return matched.scatter_(0, slots, torch.where(claimed >= 0, claimed, by_iou))

@@ -51,4 +51,6 @@ class BatchLabels(NamedTuple):
 
     def cared_for(self, matched: Tensor) -> Tensor:
         """Tell which predictions get a loss, given the label of each (-1 for background)."""
-        return torch.cat([self.states != State.IGNORED, matched.new_ones(1, dtype=torch.bool)])[matched]
+        return torch.cat([self.states != State.IGNORED, matched.new_ones(1, dtype=torch.bool)])[
+            matched
+        ]

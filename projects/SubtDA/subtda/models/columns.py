@@ -74,5 +74,7 @@ def describe_columns(clouds: Sequence[Tensor], reach: float, levels: int) -> Col
     positions = torch.stack([sum_x, sum_y], 1) / counts[:, None]
     # Where the sensor is tells which side of a body is seen, and how much of it to expect.
     distance = positions.norm(dim=1, keepdim=True).clamp(min=0.3)
-    features[:count, start:] = torch.cat([positions / distance, distance.log() - 2, 2 / distance], 1)
+    features[:count, start:] = torch.cat(
+        [positions / distance, distance.log() - 2, 2 / distance], 1
+    )
     return Columns(grid, features[:-1], positions, counts, grid.coordinates()[0])

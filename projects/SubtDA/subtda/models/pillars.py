@@ -36,7 +36,9 @@ class PackedPillarEncoder(PillarFeatureNet):
         points, owner, _, coords, counts = voxels
         xyz = points[:, :3]
         means = xyz.new_zeros(len(counts), 3).index_add_(0, owner, xyz) / counts[:, None]
-        size, first = xyz.new_tensor([(self.vx, self.vy, self.vz), (self.x_offset, self.y_offset, self.z_offset)])
+        size, first = xyz.new_tensor(
+            [(self.vx, self.vy, self.vz), (self.x_offset, self.y_offset, self.z_offset)]
+        )
         from_centre = xyz - (coords[:, 1:].flip(1) * size + first)[owner]
         # In legacy mode, mmdet3d's offsets from the centre overwrite the coordinates.
         own = [from_centre, points[:, 3:]] if self.legacy else [points]
@@ -79,7 +81,9 @@ class BatchedPillarScatter(PointPillarsScatter):
 
     def forward(self, features: Tensor, coords: Tensor, batch_size: int) -> Tensor:
         canvas = features.new_zeros(batch_size * self.ny * self.nx, self.in_channels)
-        canvas.index_copy_(0, (coords[:, 0] * self.ny + coords[:, 2]) * self.nx + coords[:, 3], features)
+        canvas.index_copy_(
+            0, (coords[:, 0] * self.ny + coords[:, 2]) * self.nx + coords[:, 3], features
+        )
         return canvas.view(batch_size, self.ny, self.nx, -1).permute(0, 3, 1, 2)
 
 
@@ -102,7 +106,11 @@ class PillarDetector(VoxelNet):
     ) -> None:
         grid = {'voxel_size': voxel_size, 'point_cloud_range': point_cloud_range}
         super().__init__(**{**options, 'voxel_encoder': {**options['voxel_encoder'], **grid}})
-        self.voxel_size, self.extent, self.max_points = voxel_size, point_cloud_range, max_num_points
+        self.voxel_size, self.extent, self.max_points = (
+            voxel_size,
+            point_cloud_range,
+            max_num_points,
+        )
         self.to(memory_format=torch.channels_last)
 
     def extract_feat(self, inputs: dict[str, Any]) -> list[Tensor]:
@@ -113,7 +121,9 @@ class PillarDetector(VoxelNet):
             pillars = self.voxel_encoder(voxels, self.max_points)
         with fast_precision(device):
             pillars = pillars.to(working_dtype(device))
-            return self.neck(self.backbone(self.middle_encoder(pillars, voxels.coords, len(clouds))))
+            return self.neck(
+                self.backbone(self.middle_encoder(pillars, voxels.coords, len(clouds)))
+            )
 
     @torch.no_grad()
     def detect(self, clouds: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:

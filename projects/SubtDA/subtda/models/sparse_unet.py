@@ -44,13 +44,18 @@ class SparseUNet(nn.Module):
     def __init__(self, in_channels: int, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
         first, steps = widths[0], list(itertools.pairwise(widths))
-        self.stem = nn.Sequential(nn.Linear(in_channels, 2 * first), _Norm(2 * first), nn.Linear(2 * first, first))
+        self.stem = nn.Sequential(
+            nn.Linear(in_channels, 2 * first), _Norm(2 * first), nn.Linear(2 * first, first)
+        )
         self.encoder = nn.ModuleList(
-            nn.ModuleList(_Block(width) for _ in range(depth)) for width, depth in zip(widths, depths, strict=True)
+            nn.ModuleList(_Block(width) for _ in range(depth))
+            for width, depth in zip(widths, depths, strict=True)
         )
         self.before_down = nn.ModuleList(_Norm(fine) for fine, _ in steps)
         self.down = nn.ModuleList(nn.Linear(4 * fine, coarse) for fine, coarse in steps)
-        self.up = nn.ModuleList(nn.Sequential(_Norm(coarse), nn.Linear(coarse, 4 * fine)) for fine, coarse in steps)
+        self.up = nn.ModuleList(
+            nn.Sequential(_Norm(coarse), nn.Linear(coarse, 4 * fine)) for fine, coarse in steps
+        )
         self.decoder = nn.ModuleList(_Block(fine) for fine, _ in steps)
         self.out = nn.Sequential(_Norm(first), nn.Linear(first, first), nn.ReLU())
 

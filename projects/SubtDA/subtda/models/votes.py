@@ -33,7 +33,9 @@ def decode(votes: Tensor, positions: Tensor) -> Tensor:
     """Undo ``encode``."""
     votes = votes + votes.new_tensor(_TYPICAL)
     yaw = torch.atan2(votes[:, 6:7], votes[:, 7:8]) / 2
-    return torch.cat([positions + votes[:, :2], votes[:, 2:3], votes[:, 3:6].clamp(-3, 1.2).exp(), yaw], 1)
+    return torch.cat(
+        [positions + votes[:, :2], votes[:, 2:3], votes[:, 3:6].clamp(-3, 1.2).exp(), yaw], 1
+    )
 
 
 def assign(columns: Columns, labels: BatchLabels, min_points: int) -> tuple[Tensor, Tensor]:
@@ -48,7 +50,9 @@ def assign(columns: Columns, labels: BatchLabels, min_points: int) -> tuple[Tens
     boxes = labels.boxes
     distance = (x - boxes[:, 0:1]).square() + (y - boxes[:, 1:2]).square()
     reach = boxes[:, 3:5].norm(dim=1, keepdim=True) / 2 + 2 * _UNCLEAR
-    label, column = ((distance < reach.square()) & (labels.scan[:, None] == columns.scan)).nonzero().T
+    label, column = (
+        ((distance < reach.square()) & (labels.scan[:, None] == columns.scan)).nonzero().T
+    )
 
     def within(margin: float) -> Tensor:
         grown = boxes[label] + boxes.new_tensor([0, 0, 0, 2 * margin, 2 * margin, 0, 0])
@@ -59,12 +63,18 @@ def assign(columns: Columns, labels: BatchLabels, min_points: int) -> tuple[Tens
     inside &= ((points >= min_points) & (labels.states != State.IGNORED))[label]
     distance = torch.where(inside, distance[label, column], torch.inf)
     nearest = torch.full_like(x, torch.inf).scatter_reduce_(0, column, distance, 'amin')
-    matched.scatter_reduce_(0, column, torch.where(inside & (distance == nearest[column]), label, -1), 'amax')
-    cared = torch.ones_like(matched, dtype=torch.bool).index_fill_(0, column[within(_UNCLEAR)], False)
+    matched.scatter_reduce_(
+        0, column, torch.where(inside & (distance == nearest[column]), label, -1), 'amax'
+    )
+    cared = torch.ones_like(matched, dtype=torch.bool).index_fill_(
+        0, column[within(_UNCLEAR)], False
+    )
     return matched, cared | (matched >= 0)
 
 
-def count_votes(votes: Tensor, scores: Tensor, positions: Tensor, scan: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def count_votes(
+    votes: Tensor, scores: Tensor, positions: Tensor, scan: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """Merge the votes for each person into one box, their mean weighted by score.
 
     Returns:

@@ -45,7 +45,12 @@ class VotingDetector(BaseModel):
         data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(data_preprocessor or {'type': 'ScanPreprocessor'})
-        self.reach, self.score_thr, self.min_points, self.alpha = reach, score_thr, min_points, alpha
+        self.reach, self.score_thr, self.min_points, self.alpha = (
+            reach,
+            score_thr,
+            min_points,
+            alpha,
+        )
         self.backbone = SparseUNet(FEATURES, widths, depths)
         self.head = nn.Linear(widths[0], 9)
         nn.init.normal_(self.head.weight, std=0.01)
@@ -61,7 +66,9 @@ class VotingDetector(BaseModel):
         with full_precision(device):
             return columns, self.head(features[: len(columns.scan)].float())
 
-    def forward(self, inputs: dict[str, Any], data_samples: Any = None, mode: str = 'tensor') -> Any:
+    def forward(
+        self, inputs: dict[str, Any], data_samples: Any = None, mode: str = 'tensor'
+    ) -> Any:
         if mode == 'predict':
             return self.predict(inputs, data_samples)
         columns, outputs = self.extract_feat(inputs)
@@ -75,7 +82,10 @@ class VotingDetector(BaseModel):
         own = matched[positive]
         # Without this, a person close by would outweigh ten who are far away.
         sizes = own.bincount(minlength=len(labels.boxes))
-        share = (confidence_weights(labels.scores, labels.states, self.alpha) * (6 / sizes.clamp(min=1)).sqrt())[own]
+        share = (
+            confidence_weights(labels.scores, labels.states, self.alpha)
+            * (6 / sizes.clamp(min=1)).sqrt()
+        )[own]
         weights = cared.float().masked_scatter(positive, share)
         divisor = share.sum().clamp(min=10)
 
@@ -85,7 +95,10 @@ class VotingDetector(BaseModel):
         boxes[:, 2] += boxes[:, 5] / 2
         errors = (outputs[positive, 1:] - encode(boxes, columns.positions[positive])).abs()
         errors = (errors * errors.new_tensor([2, 2, 1, 1, 1, 1, 0.4, 0.4])).sum(1)
-        return {'loss_cls': (focal * weights).sum() / divisor, 'loss_bbox': 0.4 * (errors * share).sum() / divisor}
+        return {
+            'loss_cls': (focal * weights).sum() / divisor,
+            'loss_bbox': 0.4 * (errors * share).sum() / divisor,
+        }
 
     @torch.no_grad()
     def detect(self, clouds: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
@@ -93,8 +106,12 @@ class VotingDetector(BaseModel):
         columns, outputs = self.extract_feat({'points': clouds})
         scores = outputs[:, 0].sigmoid()
         voters = (scores > self.score_thr).nonzero()[:, 0]
-        boxes, scores, scan = count_votes(outputs[voters, 1:], scores[voters], columns.positions[voters], columns.scan[voters])
-        return split_by_scan(scores.argsort(descending=True, stable=True), scan, len(clouds), boxes, scores)
+        boxes, scores, scan = count_votes(
+            outputs[voters, 1:], scores[voters], columns.positions[voters], columns.scan[voters]
+        )
+        return split_by_scan(
+            scores.argsort(descending=True, stable=True), scan, len(clouds), boxes, scores
+        )
 
     def predict(self, inputs: dict[str, Any], samples: Sequence[Any]) -> Sequence[Any]:
         """Add ``pred_instances_3d`` to MMDetection3D's data samples."""

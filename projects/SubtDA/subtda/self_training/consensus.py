@@ -77,7 +77,10 @@ class ConsensusLabeller(ThresholdLabeller):
             return [divide(boxes, self.alone, self.negative, State.IGNORED) for boxes in found]
         evidence = self._evidence(found, dataset)
         # In a shuffled recording the adjacent scans are not adjacent in time, and say nothing.
-        follows = [e.adjacent_score[e.moves & (f.scores > 0.5)] > 0.2 for f, e in zip(found, evidence, strict=True)]
+        follows = [
+            e.adjacent_score[e.moves & (f.scores > 0.5)] > 0.2
+            for f, e in zip(found, evidence, strict=True)
+        ]
         in_order = sum(f.sum() for f in follows) > 0.6 * sum(map(len, follows))
         return [self.judge(f, e, in_order) for f, e in zip(found, evidence, strict=True)]
 
@@ -89,20 +92,28 @@ class ConsensusLabeller(ThresholdLabeller):
         if in_order:
             scores = np.nanmean([scores, evidence.adjacent_score], axis=0)
         is_label = evidence.moves & (scores >= self.positive) & (found.scores >= self.negative)
-        spared = np.where(evidence.stays, evidence.usual_score >= self.still, found.scores >= self.negative)
+        spared = np.where(
+            evidence.stays, evidence.usual_score >= self.still, found.scores >= self.negative
+        )
         states = np.where(is_label, State.LABEL, State.IGNORED)
         return Annotations.of(found.boxes, scores, states)[evidence.moves | spared]
 
     def _evidence(self, found: list[Annotations], dataset: EdgarDataset) -> list[Evidence]:
         if self._track is None:
             scans = map(dataset.levelled, range(len(dataset)))
-            self._track = Track.of(floor.to_sensor(floor.unlevel(points)) for points, floor in scans)
+            self._track = Track.of(
+                floor.to_sensor(floor.unlevel(points)) for points, floor in scans
+            )
         members, centres = [], []
         for index, boxes in enumerate(found):
             points, floor = dataset.levelled(index)
             points = points.compress(points[:, 2] > FLOOR_Z + 0.2, axis=0)
-            samples = (rows[:: 1 + len(rows) // _POINTS_A_BOX] for rows in points_of(points, boxes.boxes))
+            samples = (
+                rows[:: 1 + len(rows) // _POINTS_A_BOX] for rows in points_of(points, boxes.boxes)
+            )
             members.append([floor.to_sensor(floor.unlevel(points[rows])) for rows in samples])
             centres.append(floor.restore(boxes.boxes)[:, :3])
         scores = [boxes.scores for boxes in found]
-        return [gather_evidence(self._track, k, own, centres, scores) for k, own in enumerate(members)]
+        return [
+            gather_evidence(self._track, k, own, centres, scores) for k, own in enumerate(members)
+        ]

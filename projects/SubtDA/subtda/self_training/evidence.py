@@ -32,7 +32,11 @@ class Evidence(NamedTuple):
 
 
 def gather_evidence(
-    track: Track, index: int, members: Sequence[ndarray], centres: Sequence[ndarray], scores: Sequence[ndarray]
+    track: Track,
+    index: int,
+    members: Sequence[ndarray],
+    centres: Sequence[ndarray],
+    scores: Sequence[ndarray],
 ) -> Evidence:
     """Check the detections of one scan against its witnesses.
 
@@ -49,12 +53,19 @@ def gather_evidence(
     emptied, occupied, in_place, adjacent = np.zeros(count), np.zeros(count), [scores[index]], []
     for other in witnesses:
         sight = track.views[other].sight(track.carry(points, index, other))
-        shares = np.bincount(owner * 3 + sight, minlength=3 * count).reshape(-1, 3) / sizes.clip(min=1)[:, None]
+        shares = (
+            np.bincount(owner * 3 + sight, minlength=3 * count).reshape(-1, 3)
+            / sizes.clip(min=1)[:, None]
+        )
         there = shares[:, Sight.OCCUPIED] > 0.5
         emptied += shares[:, Sight.EMPTY] > 0.5
         occupied += there
-        distance = np.linalg.norm(track.carry(centres[index], index, other)[:, None] - centres[other], axis=2)
-        best, near = (((distance < r) * scores[other]).max(1, initial=0) for r in (_SAME_PLACE, _STRIDE))
+        distance = np.linalg.norm(
+            track.carry(centres[index], index, other)[:, None] - centres[other], axis=2
+        )
+        best, near = (
+            ((distance < r) * scores[other]).max(1, initial=0) for r in (_SAME_PLACE, _STRIDE)
+        )
         in_place.append(np.where(there, best, np.nan))
         if abs(other - index) == 1:
             adjacent.append(near)

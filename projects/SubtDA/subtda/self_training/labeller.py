@@ -67,7 +67,12 @@ class ThresholdLabeller:
     """
 
     def __init__(
-        self, positive: float = 0.4, negative: float = 0.2, uncertain: str = 'replace', budget: tuple[float, float] | None = None, batch_size: int = 4
+        self,
+        positive: float = 0.4,
+        negative: float = 0.2,
+        uncertain: str = 'replace',
+        budget: tuple[float, float] | None = None,
+        batch_size: int = 4,
     ) -> None:
         if not 0 <= negative <= positive or uncertain not in _FATES:
             raise DarkpedError(

@@ -130,7 +130,10 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         self.runner.logger.info(f'Probe AP after {len(history) - 1} epochs: {history[-1]:.2f}')
         self.runner.visualizer.add_scalar('probe_ap', history[-1], step=len(history) - 1)
         if not accepted:
-            say(f'Epoch {self._epoch + 1} is undone: probe AP fell from {max(history):.1f} to {history[-1]:.1f}.')
+            say(
+                f'Epoch {self._epoch + 1} is undone: '
+                f'probe AP fell from {max(history):.1f} to {history[-1]:.1f}.'
+            )
             self._set_weights(self.watchdog.best)
 
     def relabel(self) -> None:
@@ -143,14 +146,18 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         counts = {fate: self.bank.count(state) for fate, state in fates.items()}
         counts['dropped'] = sum(map(len, found)) - sum(counts.values())
         summary = ', '.join(f'{count} {fate}' for fate, count in counts.items())
-        self.runner.logger.info(f'Epoch {self._epoch + 1} pseudo labels of {len(found)} scans: {summary}')
+        self.runner.logger.info(
+            f'Epoch {self._epoch + 1} pseudo labels of {len(found)} scans: {summary}'
+        )
         scalars = {f'pseudo_labels/{fate}': count for fate, count in counts.items()}
         self.runner.visualizer.add_scalars(scalars, step=self._epoch + 1)
 
     def run_iter(self, idx: int, data_batch: dict[str, Any]) -> None:
         self.runner.call_hook('before_train_iter', batch_idx=idx, data_batch=data_batch)
         outputs = self.step(data_batch)
-        self.runner.call_hook('after_train_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs)
+        self.runner.call_hook(
+            'after_train_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs
+        )
         self._iter += 1
 
     def step(self, target_batch: dict[str, Any]) -> dict[str, Tensor]:
@@ -179,7 +186,11 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         if self.teacher:
             state['teacher'] = self.teacher.state_dict()
         if self.watchdog:
-            state['watchdog'] = (self.watchdog.history, self.watchdog.best, self.first_bank.state_dict())
+            state['watchdog'] = (
+                self.watchdog.history,
+                self.watchdog.best,
+                self.first_bank.state_dict(),
+            )
         return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

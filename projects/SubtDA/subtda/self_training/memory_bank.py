@@ -32,10 +32,15 @@ class MemoryBank:
         scans = [Annotations.of(), *self.labels]
         columns = {name: [getattr(labels, name) for labels in scans] for name in vars(scans[0])}
         state = {name: torch.from_numpy(np.concatenate(parts)) for name, parts in columns.items()}
-        return {**state, 'counts': torch.tensor([len(labels) for labels in self.labels], dtype=torch.long)}
+        return {
+            **state,
+            'counts': torch.tensor([len(labels) for labels in self.labels], dtype=torch.long),
+        }
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         """Restore what ``state_dict`` returned."""
         counts = state['counts'].tolist()
         columns = (state[name].split(counts) for name in ('boxes', 'scores', 'states'))
-        self.labels = [Annotations(*(part.numpy() for part in parts)) for parts in zip(*columns, strict=True)]
+        self.labels = [
+            Annotations(*(part.numpy() for part in parts)) for parts in zip(*columns, strict=True)
+        ]

@@ -30,7 +30,9 @@ class SourceStatistics:
 
     def __init__(self, model: nn.Module) -> None:
         self._slots = {
-            f'{name}.{kind}': (norm, kind) for name, norm in _norms(model).items() for kind in _STATISTICS
+            f'{name}.{kind}': (norm, kind)
+            for name, norm in _norms(model).items()
+            for kind in _STATISTICS
         }
         self.values = {key: getattr(*slot).clone() for key, slot in self._slots.items()}
 

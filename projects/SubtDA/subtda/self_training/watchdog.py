@@ -52,9 +52,13 @@ class Watchdog:
             ticket.seed, ticket.labels = (number,), first_labels[ticket]
             with sample_randomness(ticket):
                 points, labels = read_scene(self.probe(dataset.load(ticket)))
-            visible = np.array([len(rows) >= _VISIBLE for rows in points_of(points, labels.boxes)], bool)
+            visible = np.array(
+                [len(rows) >= _VISIBLE for rows in points_of(points, labels.boxes)], bool
+            )
             counts = visible & np.isin(labels.states, [State.LABEL, State.TRANSFERRED])
-            self._probes.append((points, Labels(labels.boxes, np.where(counts, 'pedestrian', NEUTRAL))))
+            self._probes.append(
+                (points, Labels(labels.boxes, np.where(counts, 'pedestrian', NEUTRAL)))
+            )
 
     def score(self, model: Any) -> float:
         """Return a model's AP3D at IoU 0.25 on the probes; 0 if nobody could be cast into them."""

@@ -51,7 +51,10 @@ def _posture(pose: str, phase: float, rng: Generator) -> _Posture:
         p.lean = rng.uniform(0.2, 0.9)
     elif pose == 'crouch':
         p.lean, p.spread = rng.uniform(0.1, 0.8), pair(0.05, 0.35)
-        p.thighs, p.shins = rng.uniform(1.2, 1.9) + pair(0, 0.1), rng.uniform(-0.9, -0.5) + pair(0, 0.1)
+        p.thighs, p.shins = (
+            rng.uniform(1.2, 1.9) + pair(0, 0.1),
+            rng.uniform(-0.9, -0.5) + pair(0, 0.1),
+        )
         if rng.random() < 0.4:  # on one knee
             p.thighs[0], p.shins[0], p.thighs[1], p.shins[1] = rng.uniform(0, 0.5), -1.5, 1.6, -0.2
         p.upper_arms, p.forearms = pair(0, 0.9), pair(0.4, 1.7)
@@ -67,7 +70,9 @@ def _posture(pose: str, phase: float, rng: Generator) -> _Posture:
 
 
 def _limb(forward: float, sideways: float) -> ndarray:
-    return np.array([np.sin(forward), np.cos(forward) * np.sin(sideways), -np.cos(forward) * np.cos(sideways)])
+    return np.array(
+        [np.sin(forward), np.cos(forward) * np.sin(sideways), -np.cos(forward) * np.cos(sideways)]
+    )
 
 
 def make_person(rng: Generator, pose: str | None = None, phase: float | None = None) -> Thing:
@@ -123,7 +128,9 @@ def make_person(rng: Generator, pose: str | None = None, phase: float | None = N
         body.rod(shoulders[k], elbow, 0.048 * girth, joint=True)
         body.rod(elbow, hand, 0.038 * girth**0.5)
         if pose in ('stand', 'walk') and p.forearms[k] < 0.6 and rng.random() < 0.08:  # a bag
-            body.add(Shape.BOX, hand - (0, 0, 0.15), rng.uniform((0.1, 0.04, 0.1), (0.22, 0.08, 0.18)))
+            body.add(
+                Shape.BOX, hand - (0, 0, 0.15), rng.uniform((0.1, 0.04, 0.1), (0.22, 0.08, 0.18))
+            )
     if seated:
         body.upright(Shape(rng.integers(2)), rng.uniform(0.15, 0.25), min(*soles, -0.3), -0.1)
     if pose == 'lie':
@@ -141,7 +148,13 @@ def _lay_down(p: _Posture, rng: Generator) -> ndarray:
         p.thighs[0] = rng.uniform(0.3, 0.9)
         p.shins[0] = -p.thighs[0]
     elif way == 2:  # on a side, curled
-        p.lean, p.thighs, p.shins = rng.uniform(0, 0.4), rng.uniform(0, 1.1, 2), rng.uniform(-0.7, 0, 2)
+        p.lean, p.thighs, p.shins = (
+            rng.uniform(0, 0.4),
+            rng.uniform(0, 1.1, 2),
+            rng.uniform(-0.7, 0, 2),
+        )
         p.upper_arms, p.forearms = rng.uniform(0.2, 1.4, 2), rng.uniform(0.8, 2.4, 2)
         p.spread, p.raised = np.zeros(2), np.zeros(2)
-    return rotation(pitch=-np.pi / 2) @ rotation(yaw=(0, np.pi, rng.choice([-1, 1]) * np.pi / 2)[way])
+    return rotation(pitch=-np.pi / 2) @ rotation(
+        yaw=(0, np.pi, rng.choice([-1, 1]) * np.pi / 2)[way]
+    )

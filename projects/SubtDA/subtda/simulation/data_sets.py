@@ -39,7 +39,17 @@ class Recipe:
 def _road(rng: Generator) -> Drive:
     # Like KITTI: its sensor, on a car, cut to a camera's view, and people on their feet.
     ahead = replace(PATTERNS['hdl64'], azimuth_start=-45.0, azimuth_span=90.0)
-    return Drive('road', Sensor(ahead), 1.73, sway=0.3, speed=5, interval=1, people=8, reach=30, poses=('walk', 'stand'))
+    return Drive(
+        'road',
+        Sensor(ahead),
+        1.73,
+        sway=0.3,
+        speed=5,
+        interval=1,
+        people=8,
+        reach=30,
+        poses=('walk', 'stand'),
+    )
 
 
 def _mine(rng: Generator) -> Drive:
@@ -52,14 +62,18 @@ def _steep_mine(rng: Generator) -> Drive:
 
 
 def _room(rng: Generator) -> Drive:
-    return Drive('room', Sensor(PATTERNS['vlp16']), 0.9, speed=0, people=3, reach=6, poses=('walk', 'stand'))
+    return Drive(
+        'room', Sensor(PATTERNS['vlp16']), 0.9, speed=0, people=3, reach=6, poses=('walk', 'stand')
+    )
 
 
 def _anywhere(rng: Generator) -> Drive:
     place = str(rng.choice(['road', 'mine', 'room', 'yard'], p=[0.17, 0.3, 0.3, 0.23]))
     # Few beams are the hardest case, and the commonest on small robots.
     name = str(rng.choice([*PATTERNS, 'vlp16', 'vlp16', 'vlp16', 'vlp16', 'os1_64', 'os1_64']))
-    height = rng.uniform(1.4, 1.9) if name == 'hdl64' or rng.random() < 0.15 else rng.uniform(0.35, 1.3)
+    height = (
+        rng.uniform(1.4, 1.9) if name == 'hdl64' or rng.random() < 0.15 else rng.uniform(0.35, 1.3)
+    )
     roll, pitch = rng.normal(0, (2, 4)) * (rng.random() < 0.5)
     return Drive(
         place,
@@ -118,7 +132,10 @@ def _write_scans(recipe: str, folder: Path, seed: int, scale: float) -> dict[str
             key = (seed, zlib.crc32(f'{recipe}/{split}'.encode()), index)
             drives.append((key, [f'{count + k:06d}' for k in range(scans)]))
             count += scans
-        write_text(folder / 'ImageSets' / f'{split}.txt', ''.join(f'{k:06d}\n' for k in range(start, count)))
+        write_text(
+            folder / 'ImageSets' / f'{split}.txt',
+            ''.join(f'{k:06d}\n' for k in range(start, count)),
+        )
 
     def write_drive(key: tuple[int, ...], names: list[str]) -> dict[str, list[str]]:
         drive, poses = RECIPES[recipe].drive(np.random.default_rng((*key, 1))), {}
@@ -130,5 +147,10 @@ def _write_scans(recipe: str, folder: Path, seed: int, scale: float) -> dict[str
 
     # The ray casters release the interpreter, so threads are enough.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        written = progress(pool.map(write_drive, *zip(*drives, strict=True)), f'simulate {recipe}', total=len(drives), unit='drive')
+        written = progress(
+            pool.map(write_drive, *zip(*drives, strict=True)),
+            f'simulate {recipe}',
+            total=len(drives),
+            unit='drive',
+        )
         return {name: poses for drive in written for name, poses in drive.items()}

@@ -81,11 +81,15 @@ class _Person:
         gaps = (np.hypot(*(xy - p.xy)) - p.radius for p in others if p is not self)
         return all(gap > self.radius for gap in gaps) and place.is_free(xy, self.radius + 0.05)
 
-    def advance(self, seconds: float, place: Place, others: list['_Person'], rng: Generator) -> None:
+    def advance(
+        self, seconds: float, place: Place, others: list['_Person'], rng: Generator
+    ) -> None:
         if not self.speed:
             return
         for turn in (rng.normal(0, 0.15), *rng.uniform(-np.pi, np.pi, 4)):
-            step = self.speed * seconds * np.array([np.cos(self.yaw + turn), np.sin(self.yaw + turn)])
+            step = (
+                self.speed * seconds * np.array([np.cos(self.yaw + turn), np.sin(self.yaw + turn)])
+            )
             if self.fits(self.xy + step, place, others):
                 self.xy, self.yaw = self.xy + step, self.yaw + turn
                 break
@@ -103,7 +107,9 @@ def _populate(drive: Drive, place: Place, travel: float, rng: Generator) -> list
     for pose in rng.choice(drive.poses, count, p=shares / shares.sum()):
         person = _Person(rng, str(pose), np.zeros(2))
         for _ in range(20):
-            person.xy = place.lane_at(rng.uniform(start, end), rng.uniform(-1, 1) * min(place.width, reach))
+            person.xy = place.lane_at(
+                rng.uniform(start, end), rng.uniform(-1, 1) * min(place.width, reach)
+            )
             if person.fits(person.xy, place, people):
                 people.append(person)
                 break
@@ -122,7 +128,10 @@ def record(drive: Drive, scans: int, seed: int | Sequence[int]) -> Iterator[Scan
         heading = np.arctan2(*(place.lane_at(x + 1) - xy)[::-1])
         chassis = rotation(*place.terrain.slope(xy, heading), heading)
         mount = rotation(*np.radians(drive.tilt + rng.normal(0, drive.sway, 2)))
-        origin, turn = np.append(xy, place.terrain.at(xy)[0]) + chassis[:, 2] * drive.height, chassis @ mount
+        origin, turn = (
+            np.append(xy, place.terrain.at(xy)[0]) + chassis[:, 2] * drive.height,
+            chassis @ mount,
+        )
         # Whoever the vehicle is about to run over has stepped out of the scene.
         present = [p for p in people if np.hypot(*(p.xy - xy)) > p.radius + 0.5 + 0.5 * drive.robot]
         bodies = [place.stand(p.body, p.xy, p.yaw).moved(turn.T, -origin @ turn) for p in present]
@@ -131,7 +140,9 @@ def record(drive: Drive, scans: int, seed: int | Sequence[int]) -> Iterator[Scan
 
         rays = sensor.pattern.rays(rng)
         depth, owner = cast_things(rays, np.full(len(rays), np.inf), bodies + things, rng)
-        ground = place.terrain.cast(origin, rays @ turn.T.astype(np.float32), depth.clip(max=sensor.max_range))
+        ground = place.terrain.cast(
+            origin, rays @ turn.T.astype(np.float32), depth.clip(max=sensor.max_range)
+        )
         ranges = sensor.measure(np.minimum(depth, ground), rng)
         returned = np.isfinite(ranges)
         returns = np.bincount(owner[returned & (depth < ground)], minlength=len(bodies))

@@ -49,14 +49,25 @@ def _chair(b: Builder, rng: Generator) -> None:
     b.upright(BOX, half, seat - rng.uniform(0.03, 0.12), seat)
     low = seat + rng.uniform(0, 0.2)
     back = (rng.uniform(0.02, 0.08), half * rng.uniform(0.8, 1.15), max(0.08, (top - low) / 2))
-    b.add(Shape(rng.integers(3)), (-half, 0, low + back[2]), back, rotation(pitch=-rng.uniform(0, 0.25)))
+    b.add(
+        Shape(rng.integers(3)),
+        (-half, 0, low + back[2]),
+        back,
+        rotation(pitch=-rng.uniform(0, 0.25)),
+    )
     swivel = rng.random() < 0.5
     for corner in _CORNERS * half * 0.9:
         b.rod((*corner, 0), (0, 0, 0.12) if swivel else (*corner, seat), 0.02)
     if swivel:
         b.upright(CYLINDER, 0.035, 0, seat)
         for side in (-1, 1):
-            b.upright(BOX, (half * 0.7, 0.03), seat + rng.uniform(0, 0.17), seat + 0.22, (0, side * half * 1.1))
+            b.upright(
+                BOX,
+                (half * 0.7, 0.03),
+                seat + rng.uniform(0, 0.17),
+                seat + 0.22,
+                (0, side * half * 1.1),
+            )
 
 
 def _table(b: Builder, rng: Generator) -> None:
@@ -66,7 +77,13 @@ def _table(b: Builder, rng: Generator) -> None:
         b.upright(BOX, 0.025, 0, height, corner)
     for _ in range(rng.integers(5)):  # screens, boxes and bags, on it and under it
         low, at = height * (rng.random() < 0.75), rng.uniform(-half, half) * 0.7
-        b.upright(Shape(rng.integers(3)), rng.uniform(0.03, 0.28, 2), low, low + rng.uniform(0.1, 0.65), at)
+        b.upright(
+            Shape(rng.integers(3)),
+            rng.uniform(0.03, 0.28, 2),
+            low,
+            low + rng.uniform(0.1, 0.65),
+            at,
+        )
 
 
 def _cabinet(b: Builder, rng: Generator) -> None:
@@ -96,7 +113,9 @@ def _stand(b: Builder, rng: Generator) -> None:
     """A tripod with an instrument, a fan, a lamp or a board on it."""
     hub, top = rng.uniform(0.2, 1.3), rng.uniform(1.3, 1.9)
     for angle in np.arange(3) * 2 * np.pi / 3:
-        b.rod((0.35 * np.cos(angle), 0.35 * np.sin(angle), 0), (0, 0, hub), rng.uniform(0.015, 0.03))
+        b.rod(
+            (0.35 * np.cos(angle), 0.35 * np.sin(angle), 0), (0, 0, hub), rng.uniform(0.015, 0.03)
+        )
     b.upright(CYLINDER, 0.025, hub, top)
     half = rng.uniform((0.02, 0.08, 0.08), (0.14, 0.5, 0.4))
     b.add(Shape(rng.integers(3)), (0.05, 0, top - half[2]), half)
@@ -162,7 +181,13 @@ def _vehicle(b: Builder, rng: Generator, half: np.ndarray, height: float) -> Non
     wheel = height * rng.uniform(0.17, 0.24)
     b.upright(BOX, half, wheel * 0.7, height * 0.6)
     cab = half * rng.uniform((0.3, 0.7), (0.7, 0.95))
-    b.upright(Shape(rng.choice([0, 0, 1])), cab, height * 0.6, height, (rng.uniform(-0.3, 0.2) * half[0], 0))
+    b.upright(
+        Shape(rng.choice([0, 0, 1])),
+        cab,
+        height * 0.6,
+        height,
+        (rng.uniform(-0.3, 0.2) * half[0], 0),
+    )
     for corner in _CORNERS * half * (0.65, 0.92):
         b.add(CYLINDER, (*corner, wheel), (wheel, wheel, 0.12), rotation(roll=np.pi / 2))
 

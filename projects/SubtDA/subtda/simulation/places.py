@@ -66,7 +66,9 @@ class Place:
             yaw = rng.normal(0, 0.12) + np.pi * rng.integers(2) if long else rng.uniform(0, 7)
             self.put(make_object(rng, kind), self.lane_at(x, rng.choice([-1, 1]) * aside), yaw)
 
-    def build_wall(self, centre: Sequence[float], half: Sequence[float], height: float, yaw: float = 0.0) -> None:
+    def build_wall(
+        self, centre: Sequence[float], half: Sequence[float], height: float, yaw: float = 0.0
+    ) -> None:
         """Add a straight wall or a building."""
         wall = Builder()
         wall.upright(Shape.BOX, half, -1, height)
@@ -80,11 +82,26 @@ def road(rng: Generator) -> Place:
     place = Place(Terrain(floor), np.zeros(SIZE), half + rng.uniform(3, 10))
     for side in (-1, 1):
         for x in np.arange(-50, 55, 6.0)[rng.random(18) < rng.uniform(0, 0.6)]:
-            place.put(make_object(rng, 'car'), np.array([x, side * (half - 1)]), rng.normal(0, 0.05))
+            place.put(
+                make_object(rng, 'car'), np.array([x, side * (half - 1)]), rng.normal(0, 0.05)
+            )
         for x in np.arange(-54, 60, 12.0)[rng.random(10) < 0.7]:
             y = side * (place.width + 4 + rng.uniform(0, 3))
             place.build_wall((x, y), (rng.uniform(3, 6), 4), rng.uniform(3, 12))
-    kinds = ['post', 'post', 'tree', 'tree', 'bush', 'bush', 'fence', 'cycle', 'cabinet', 'cone', 'drum', 'car']
+    kinds = [
+        'post',
+        'post',
+        'tree',
+        'tree',
+        'bush',
+        'bush',
+        'fence',
+        'cycle',
+        'cabinet',
+        'cone',
+        'drum',
+        'car',
+    ]
     place.scatter(rng, kinds, rng.integers(30, 90), edge=0.3)
     return place
 
@@ -113,7 +130,9 @@ def mine(rng: Generator) -> Place:
     if rng.random() < 0.6:
         for x in np.arange(-40, 55, rng.uniform(1.5, 6)):
             for side in (-1, 1):
-                place.put(make_object(rng, 'prop'), place.lane_at(x, side * (half - 0.3)), np.pi / 2)
+                place.put(
+                    make_object(rng, 'prop'), place.lane_at(x, side * (half - 0.3)), np.pi / 2
+                )
     for _ in range(rng.integers(3)):
         aside, radius = rng.choice([-1, 1]) * (half - 0.4), rng.uniform(0.03, 0.3)
         height = headroom - 0.5 if radius > 0.12 else rng.uniform(0.8, 2.2)
@@ -122,7 +141,21 @@ def mine(rng: Generator) -> Place:
             duct = Builder()
             duct.rod(*ends, radius)
             place.things.append(duct.build('duct'))
-    kinds = ['rocks', 'rocks', 'rocks', 'drum', 'machine', 'pipe', 'stack', 'cabinet', 'post', 'ladder', 'cone', 'stand', 'junk']
+    kinds = [
+        'rocks',
+        'rocks',
+        'rocks',
+        'drum',
+        'machine',
+        'pipe',
+        'stack',
+        'cabinet',
+        'post',
+        'ladder',
+        'cone',
+        'stand',
+        'junk',
+    ]
     place.scatter(rng, kinds, rng.integers(20, 60), edge=0.7)
     for x in rng.uniform(-25, 45, rng.integers(1, 6)):
         dust, xy = Builder(), place.lane_at(x, rng.uniform(-half, half))
@@ -134,7 +167,10 @@ def mine(rng: Generator) -> Place:
 
 def room(rng: Generator) -> Place:
     """A cluttered office, laboratory, corridor or hall."""
-    length, width = rng.uniform(3.5, 13), rng.uniform(1.3, 3) if rng.random() < 0.2 else rng.uniform(3, 8)
+    length, width = (
+        rng.uniform(3.5, 13),
+        rng.uniform(1.3, 3) if rng.random() < 0.2 else rng.uniform(3, 8),
+    )
     lane = np.full(SIZE, rng.uniform(-0.6, 0.6) * width * (width > 3))
     terrain = Terrain(0 * X, np.minimum(length - abs(X), width - abs(Y)), rng.uniform(2.4, 5))
     place = Place(terrain, lane, width + abs(lane[0]), length)
@@ -146,21 +182,32 @@ def room(rng: Generator) -> Place:
             axis = rng.integers(2)
             xy[axis] = np.sign(xy[axis]) * ((length, width)[axis] - rng.uniform(0.2, 1.0))
         square = kind in ('table', 'cabinet', 'shelf')
-        place.put(make_object(rng, kind), xy, rng.integers(4) * np.pi / 2 if square else rng.uniform(0, 7))
+        place.put(
+            make_object(rng, kind), xy, rng.integers(4) * np.pi / 2 if square else rng.uniform(0, 7)
+        )
     for _ in range(rng.integers(4)):  # partitions and open doors
         xy = rng.uniform((-length, -width), (length, width))
-        place.build_wall(tuple(xy), (0.04, rng.uniform(0.4, 2)), rng.uniform(1.3, 3), rng.integers(2) * np.pi / 2)
+        place.build_wall(
+            tuple(xy), (0.04, rng.uniform(0.4, 2)), rng.uniform(1.3, 3), rng.integers(2) * np.pi / 2
+        )
     return place
 
 
 def yard(rng: Generator) -> Place:
     """Uneven open ground with vegetation, sheds, and something of everything."""
-    floor = rng.uniform(0, 0.5) * waves(rng, 40 / CELL) + rng.uniform(0, 0.035) * waves(rng, 2 / CELL)
+    floor = rng.uniform(0, 0.5) * waves(rng, 40 / CELL) + rng.uniform(0, 0.035) * waves(
+        rng, 2 / CELL
+    )
     place = Place(Terrain(floor), np.zeros(SIZE), rng.uniform(8, 25), 30.0)
     place.scatter(rng, ['bush', 'bush', 'tree'], rng.integers(10, 110), edge=0.2)
     place.scatter(rng, list(OBJECTS), rng.integers(15, 70))
     for xy in rng.uniform(-25, 25, (rng.integers(8), 2)):
-        place.build_wall(tuple(xy), (rng.uniform(0.1, 3), rng.uniform(1, 6)), rng.uniform(0.6, 5), rng.uniform(0, 7))
+        place.build_wall(
+            tuple(xy),
+            (rng.uniform(0.1, 3), rng.uniform(1, 6)),
+            rng.uniform(0.6, 5),
+            rng.uniform(0, 7),
+        )
     return place
 
 

@@ -10,7 +10,9 @@ from numpy import ndarray
 from .solids import Shape, Thing
 
 _BOX, _CYLINDER, _CLOUD = int(Shape.BOX), int(Shape.CYLINDER), int(Shape.CLOUD)
-_jit = njit(cache=True, nogil=True, fastmath={'contract', 'reassoc', 'arcp', 'nsz'}, error_model='numpy')
+_jit = njit(
+    cache=True, nogil=True, fastmath={'contract', 'reassoc', 'arcp', 'nsz'}, error_model='numpy'
+)
 Vector = tuple[float, float, float]
 
 
@@ -111,7 +113,11 @@ def _cast(
     near = np.empty(len(x), np.int64)
     for thing in range(len(starts) - 1):
         first, last = starts[thing], starts[thing + 1]
-        cx, cy, cz = centres[first:last, 0].mean(), centres[first:last, 1].mean(), centres[first:last, 2].mean()
+        cx, cy, cz = (
+            centres[first:last, 0].mean(),
+            centres[first:last, 1].mean(),
+            centres[first:last, 2].mean(),
+        )
         radius = 0.0
         for s in range(first, last):
             gap = (centres[s, 0] - cx) ** 2 + (centres[s, 1] - cy) ** 2 + (centres[s, 2] - cz) ** 2
@@ -136,7 +142,9 @@ def _cast(
 
 
 @_jit
-def _clearance(maps: ndarray, cell: float, grain: ndarray, arch: float, x: float, y: float, z: float) -> float:
+def _clearance(
+    maps: ndarray, cell: float, grain: ndarray, arch: float, x: float, y: float, z: float
+) -> float:
     """Return about how far a point is from the terrain; negative within it."""
     size = maps.shape[0]
     u = min(max(x / cell + size / 2, 0.0), size - 1.001)
@@ -144,9 +152,25 @@ def _clearance(maps: ndarray, cell: float, grain: ndarray, arch: float, x: float
     i, j = int(u), int(v)
     u, v = u - i, v - j
     a, b, c, d = (1 - u) * (1 - v), u * (1 - v), (1 - u) * v, u * v
-    floor = a * maps[i, j, 0] + b * maps[i + 1, j, 0] + c * maps[i, j + 1, 0] + d * maps[i + 1, j + 1, 0]
-    wall = a * maps[i, j, 1] + b * maps[i + 1, j, 1] + c * maps[i, j + 1, 1] + d * maps[i + 1, j + 1, 1]
-    roof = a * maps[i, j, 2] + b * maps[i + 1, j, 2] + c * maps[i, j + 1, 2] + d * maps[i + 1, j + 1, 2] - z
+    floor = (
+        a * maps[i, j, 0]
+        + b * maps[i + 1, j, 0]
+        + c * maps[i, j + 1, 0]
+        + d * maps[i + 1, j + 1, 0]
+    )
+    wall = (
+        a * maps[i, j, 1]
+        + b * maps[i + 1, j, 1]
+        + c * maps[i, j + 1, 1]
+        + d * maps[i + 1, j + 1, 1]
+    )
+    roof = (
+        a * maps[i, j, 2]
+        + b * maps[i + 1, j, 2]
+        + c * maps[i, j + 1, 2]
+        + d * maps[i + 1, j + 1, 2]
+        - z
+    )
     rock = min(wall, roof)
     if rock < arch:
         rock = arch - math.hypot(max(arch - wall, 0.0), max(arch - roof, 0.0))
@@ -159,7 +183,13 @@ def _clearance(maps: ndarray, cell: float, grain: ndarray, arch: float, x: float
 
 @_jit
 def march(
-    origin: ndarray, rays: ndarray, limit: ndarray, maps: ndarray, cell: float, grain: ndarray, arch: float
+    origin: ndarray,
+    rays: ndarray,
+    limit: ndarray,
+    maps: ndarray,
+    cell: float,
+    grain: ndarray,
+    arch: float,
 ) -> ndarray:
     """Return how far each ray ``(R, 3)`` gets before the terrain; infinite if past its ``limit``.
 

@@ -75,7 +75,9 @@ class Sensor:
 
     def measure(self, depth: ndarray, rng: Generator) -> ndarray:
         """Return the ranges reported for true depths ``(R,)``; infinite where there is none."""
-        lost = rng.random(len(depth)) < self.dropout * (1 + 3 * depth.clip(max=1e3) / self.max_range)
+        lost = rng.random(len(depth)) < self.dropout * (
+            1 + 3 * depth.clip(max=1e3) / self.max_range
+        )
         lost |= (depth < self.min_range) | (depth > self.max_range)
         return np.where(lost, np.inf, depth + rng.normal(0, self.noise, len(depth)))
 

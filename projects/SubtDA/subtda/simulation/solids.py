@@ -66,7 +66,9 @@ class Builder:
         axes = (np.eye(3) if turn is None else turn) * np.asarray(half)
         self._parts.append((shape, np.asarray(centre, float), axes, free_path, self.boxed))
 
-    def upright(self, shape: Shape, half: ArrayLike, low: float, high: float, at: ArrayLike = (0, 0)) -> None:
+    def upright(
+        self, shape: Shape, half: ArrayLike, low: float, high: float, at: ArrayLike = (0, 0)
+    ) -> None:
         """Add a shape from height ``low`` to ``high``, with half-sizes ``half`` along x and y."""
         half = np.append(np.broadcast_to(half, 2), (high - low) / 2)
         self.add(shape, np.append(at, (low + high) / 2), half)

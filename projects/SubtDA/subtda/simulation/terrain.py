@@ -49,7 +49,9 @@ class Terrain:
     def at(self, xy: ndarray) -> tuple[float, float]:
         """Return the floor's z at a position, and the distance from there to a wall."""
         index = np.reshape(xy[:2], (2, 1)) / CELL + SIZE / 2
-        floor, wall = (ndimage.map_coordinates(self._maps[..., k], index, order=1)[0] for k in (0, 1))
+        floor, wall = (
+            ndimage.map_coordinates(self._maps[..., k], index, order=1)[0] for k in (0, 1)
+        )
         return float(floor), float(wall)
 
     def slope(self, xy: ndarray, yaw: float) -> tuple[float, float]:

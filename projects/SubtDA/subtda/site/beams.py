@@ -28,7 +28,9 @@ def estimate_pattern(clouds: Sequence[ndarray]) -> BeamPattern:
     start, span = _field_of_view(azimuth)
     beams = _find_beams(elevation)
     if beams is None:
-        return _scattered(((azimuth - start) % 360).clip(max=span), elevation, start, span, len(clouds))
+        return _scattered(
+            ((azimuth - start) % 360).clip(max=span), elevation, start, span, len(clouds)
+        )
     _, gaps = _along_beams(max(clouds, key=len), beams)
     gaps = gaps[gaps > 0.02]  # a second return of the same pulse is no firing
     # The lower quartile, since gaps are also left by lost returns.
@@ -92,7 +94,9 @@ def _along_beams(cloud: ndarray, beams: ndarray) -> tuple[ndarray, ndarray]:
     return order, np.diff(position[order])
 
 
-def _scattered(azimuth: ndarray, elevation: ndarray, start: float, span: float, scans: int) -> BeamPattern:
+def _scattered(
+    azimuth: ndarray, elevation: ndarray, start: float, span: float, scans: int
+) -> BeamPattern:
     """Return a grid as dense, at each elevation, as the directions with most returns are."""
     bands = np.arange(np.floor(elevation.min()), elevation.max() + 1.001)
     sectors = np.linspace(0, span, max(2, round(span / 15) + 1))

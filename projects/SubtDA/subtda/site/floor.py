@@ -134,7 +134,8 @@ class Leveller:
         plane = self._find_plane(lowest, flat)
         if plane is None:
             # Whatever was seen is above the floor.
-            guess = max(0.3, -float(lowest[:, 2].quantile(0.02))) if len(lowest) else -FLOOR_Z
+            near = lowest[lowest[:, :2].norm(dim=1) < 8, 2]
+            guess = max(0.3, -float(near.quantile(0.02))) if len(near) else -FLOOR_Z
             return Floor(mount.turn, self.height or self.usual_height or guess, seen=False)
         up, height = plane
         turn = rotation(*np.radians(tilt_of(up)))
@@ -146,7 +147,8 @@ class Leveller:
         """Return the upward normal and the sensor's height of the best plane below the sensor."""
         distance = lowest[:, :2].norm(dim=1)
         near = distance < 15
-        lowest, flat, weight = lowest[near], flat[near], 1 / (1 + (distance[near] / 5) ** 2)
+        lowest, flat, distance = lowest[near], flat[near], distance[near]
+        weight = 1 / (1 + (distance / 5) ** 2)
         if flat.sum() < 3:
             return None
         share = (weight * flat).cumsum(0)
@@ -160,8 +162,8 @@ class Leveller:
             possible &= (height - self.height).abs() < 0.25
         above = torch.addmm(height[:, None], normal, lowest.T)
         support = (1 - above.abs() / 0.1).clamp(min=0) @ (weight * flat)
-        # Tables, vehicle decks and ramps have more of the scan beneath them.
-        beneath = (-above / 0.15 - 1).clamp(0, 1) @ weight
+        # Tables and decks have more of the scan beneath them than the crest of a slope has.
+        beneath = (-above / (0.08 + 0.05 * distance) - 1).clamp(0, 1) @ weight
         merit = torch.where(possible, (support - beneath) * normal[:, 2] ** 4, -1)
         best = merit.argmax()
         if merit[best] < 1.5:
@@ -227,16 +229,20 @@ def _grow_surface(lowest: Tensor, flat: Tensor) -> Tensor:
     """
     side, (x, y, z) = 2 * REACH, lowest.T
     cell = (x + REACH).long().clamp(0, side - 1) * side + (y + REACH).long().clamp(0, side - 1)
-    accepted = flat & (z.abs() < 0.08) & (torch.hypot(x, y) < 8)
-    for _ in range(7):
+    distance = torch.hypot(x, y)
+    accepted = flat & (z.abs() < 0.08) & (distance < 8)
+    # Far floor is seen in strips, so the first passes are lenient; the last shed the bumps.
+    for leniency in (0.015,) * 6 + (0.0,) * 3:
         sums = torch.stack([accepted * z, accepted * 1.0])
         sums = z.new_zeros(2, side * side).index_add_(1, cell, sums).view(2, side, side)
         total, weight = (_blurs() @ sums @ _blurs() * _SCALE_WEIGHTS.view(3, 1, 1, 1)).unbind(1)
         support = weight.sum(0) + 1e-9
         relief = total.sum(0) / support
         scale = (weight * _SCALES.view(3, 1, 1)).sum(0) / support
-        expected, tolerance = _sample(torch.stack([relief, 0.25 * scale - 0.08]), lowest[:, :2])
+        expected, tolerance = _sample(torch.stack([relief, 0.17 * scale - 0.02]), lowest[:, :2])
         error = z - expected
         # What something stands on is floor only if it is plainly so.
-        accepted = (error < torch.where(flat, tolerance, 0.03)) & (error > -5 * tolerance)
+        accepted = (error < torch.where(flat, tolerance + leniency * distance, 0.03)) & (
+            error > -6 * tolerance
+        )
     return relief

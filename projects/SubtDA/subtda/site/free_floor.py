@@ -7,10 +7,14 @@ from numpy.random import Generator
 from ..geometry import FLOOR_Z
 
 _CELL, _SIDE = 0.15, 512
-_PROBES = np.stack(np.meshgrid(np.linspace(-0.5, 0.5, 13), np.linspace(-0.5, 0.5, 5))).reshape(2, -1)
+_PROBES = np.stack(np.meshgrid(np.linspace(-0.5, 0.5, 13), np.linspace(-0.5, 0.5, 5))).reshape(
+    2, -1
+)
 
 
-def spots_in_view(points: ndarray, height: float, count: int, reach: tuple[float, float], rng: Generator) -> ndarray:
+def spots_in_view(
+    points: ndarray, height: float, count: int, reach: tuple[float, float], rng: Generator
+) -> ndarray:
     """Draw up to ``count`` positions ``(K, 2)`` that a ray passed at the height of a body.
 
     Ranges are drawn first, so that far spots are common although few rays get there.
@@ -53,6 +57,8 @@ def are_clear(points: ndarray, boxes: ndarray) -> ndarray:
     occupied[cells(standing[:, 0], standing[:, 1])] = True
     along, across = _PROBES[0] * boxes[:, 3:4], _PROBES[1] * boxes[:, 4:5]
     cos, sin = np.cos(boxes[:, 6:]), np.sin(boxes[:, 6:])
-    probes = cells(boxes[:, :1] + along * cos - across * sin, boxes[:, 1:2] + along * sin + across * cos)
+    probes = cells(
+        boxes[:, :1] + along * cos - across * sin, boxes[:, 1:2] + along * sin + across * cos
+    )
     # A little may be touched: dust is no obstacle, and people lean on walls.
     return occupied[probes].mean(1) < 0.08

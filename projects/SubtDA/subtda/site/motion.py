@@ -47,7 +47,9 @@ class View:
         cells, ranges = self._locate(points)
         beyond = self._nearest[cells] - ranges
         empty = (beyond > _MARGIN) & (beyond < np.inf)
-        return np.select([empty, abs(beyond) <= _MARGIN], [Sight.EMPTY, Sight.OCCUPIED], Sight.HIDDEN)
+        return np.select(
+            [empty, abs(beyond) <= _MARGIN], [Sight.EMPTY, Sight.OCCUPIED], Sight.HIDDEN
+        )
 
     def explains(self, other: 'View', points: ndarray, pose: ndarray) -> bool:
         """Tell whether another scan's points, moved by ``pose``, show this same place."""
@@ -126,5 +128,7 @@ class _Odometry:
 
     def register(self, points: ndarray) -> ndarray:
         if len(points) >= 100:
-            self._icp.register_frame(points[:: 1 + len(points) // 25_000].astype(float), np.empty(0))
+            self._icp.register_frame(
+                points[:: 1 + len(points) // 25_000].astype(float), np.empty(0)
+            )
         return self._icp.last_pose.copy()

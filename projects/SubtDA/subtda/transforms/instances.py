@@ -85,7 +85,9 @@ class InstanceTransferTransform(BaseTransform):
         points, labels = read_scene(results)
         rows = sample_rng().integers(len(self.bank), size=(labels.states == State.UNCERTAIN).sum())
         clouds = [self.bank.points[row] for row in rows]
-        return write_scene(results, *transfer_instances(points, labels, self.bank.boxes[rows], clouds))
+        return write_scene(
+            results, *transfer_instances(points, labels, self.bank.boxes[rows], clouds)
+        )
 
 
 @TRANSFORMS.register_module()

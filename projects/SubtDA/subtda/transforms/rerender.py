@@ -26,7 +26,14 @@ from ..site.free_floor import are_clear, spots_in_view
 from .scene import Results, read_scene, write_scene
 
 # All that is small enough to be mistaken for a person, and more of what most often is.
-LOOK_ALIKES = (*sorted(set(OBJECTS) - {'car', 'machine', 'fence'}), 'chair', 'chair', 'junk', 'bush', 'stand')
+LOOK_ALIKES = (
+    *sorted(set(OBJECTS) - {'car', 'machine', 'fence'}),
+    'chair',
+    'chair',
+    'junk',
+    'bush',
+    'stand',
+)
 _TRIES = 4  # spots drawn for each thing wanted
 
 
@@ -37,7 +44,9 @@ def _library(size: int, seed: int) -> tuple[list[Thing], list[Thing]]:
     return [make_person(rng) for _ in kinds], [make_object(rng, kind) for kind in kinds]
 
 
-def cut_sector(points: ndarray, floor: Floor, pattern: BeamPattern, share: float, rng: Generator) -> tuple[ndarray, BeamPattern]:
+def cut_sector(
+    points: ndarray, floor: Floor, pattern: BeamPattern, share: float, rng: Generator
+) -> tuple[ndarray, BeamPattern]:
     """Keep a random share of the field of view, of a levelled scan and of its pattern."""
     span = pattern.azimuth_span * share
     slack = 360 if pattern.azimuth_span == 360 else pattern.azimuth_span - span
@@ -48,7 +57,13 @@ def cut_sector(points: ndarray, floor: Floor, pattern: BeamPattern, share: float
 
 
 def place(
-    library: Sequence[Thing], wanted: int, points: ndarray, floor: Floor, taken: list[ndarray], reach: tuple[float, float], rng: Generator
+    library: Sequence[Thing],
+    wanted: int,
+    points: ndarray,
+    floor: Floor,
+    taken: list[ndarray],
+    reach: tuple[float, float],
+    rng: Generator,
 ) -> list[Thing]:
     """Stand up to ``wanted`` things on free floor of a levelled scan, clear of the boxes ``taken``.
 
@@ -72,7 +87,12 @@ def place(
 
 
 def render(
-    points: ndarray, floor: Floor, things: Sequence[Thing], pattern: BeamPattern | None, noise: float, rng: Generator
+    points: ndarray,
+    floor: Floor,
+    things: Sequence[Thing],
+    pattern: BeamPattern | None,
+    noise: float,
+    rng: Generator,
 ) -> ndarray:
     """Return a levelled scan ``(N, 3)`` as the sensor would have seen it with the things there.
 
@@ -88,7 +108,10 @@ def render(
     rays = upright / depth[:, None]
     if pattern is not None:
         unseen = floor.upright(missing_rays(floor.to_sensor(rays), pattern, rng))
-        rays, depth = np.concatenate([rays, unseen]), np.append(depth, np.full(len(unseen), np.inf, np.float32))
+        rays, depth = (
+            np.concatenate([rays, unseen]),
+            np.append(depth, np.full(len(unseen), np.inf, np.float32)),
+        )
     nearer, owner = cast_things(rays, depth, things, rng)
     hit = np.flatnonzero(owner >= 0)
     # Cloth adds its own roughness, and dark cloth returns less.
@@ -159,6 +182,10 @@ class RerenderTransform(BaseTransform):
             place(library, count, points, floor, taken, self.reach, rng)
             for library, count in zip(self.libraries, self.counts, strict=True)
         )
-        points = render(points, floor, people + others, pattern if self.fill_missing else None, noise, rng)
+        points = render(
+            points, floor, people + others, pattern if self.fill_missing else None, noise, rng
+        )
         boxes = floor.flatten(np.reshape([person.box for person in people], (-1, 7)))
-        return write_scene(results, points, labels + Annotations.of(boxes, states=State.TRANSFERRED))
+        return write_scene(
+            results, points, labels + Annotations.of(boxes, states=State.TRANSFERRED)
+        )

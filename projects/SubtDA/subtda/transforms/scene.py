@@ -97,6 +97,8 @@ class PackScan(BaseTransform):
             labels = labels[in_range(labels.boxes, self.extent)]
         keys = _TEST_KEYS if 'truth' in results else _TRAIN_KEYS
         sample = data_sample(**{key: results[key] for key in keys if key in results})
-        sample.gt_instances_3d = instances(torch.from_numpy(labels.boxes), torch.from_numpy(labels.scores))
+        sample.gt_instances_3d = instances(
+            torch.from_numpy(labels.boxes), torch.from_numpy(labels.scores)
+        )
         sample.gt_instances_3d.states_3d = torch.from_numpy(labels.states)
         return {'inputs': {'points': results['points'].tensor}, 'data_samples': sample}
