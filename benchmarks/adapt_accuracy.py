@@ -21,7 +21,7 @@ from subtda.geometry import PAPER_EXTENT
 from subtda.io.labels import Labels
 from subtda.io.scan_set import SIMULATED_MARKER, ScanSet
 
-# The split that is scored, and the range. A site with one split is scored on the scans it adapts on.
+# The split that is scored, and the range. With one split, adapting and scoring share scans.
 SITES = {
     'indoor': ('val', PAPER_EXTENT),
     'yard': ('val', PAPER_EXTENT),
@@ -31,18 +31,30 @@ SITES = {
 }
 VARIANTS = {
     'default': [],
-    'no_bodies': ['domains.sensor.people=0', 'domains.sensor.look_alikes=0', 'train_cfg.watchdog=None'],
+    'no_bodies': [
+        'domains.sensor.people=0',
+        'domains.sensor.look_alikes=0',
+        'train_cfg.watchdog=None',
+    ],
     'no_look_alikes': ['domains.sensor.look_alikes=0'],
     'no_missing_rays': ['domains.sensor.fill_missing=False'],
     'no_time': ['train_cfg.labeller.over_time=False'],
-    'no_views_teacher_watchdog': ['train_cfg.labeller.views=1', 'train_cfg.teacher=None', 'train_cfg.watchdog=None'],
+    'no_views_teacher_watchdog': [
+        'train_cfg.labeller.views=1',
+        'train_cfg.teacher=None',
+        'train_cfg.watchdog=None',
+    ],
     # Plain self-training: whatever scores 0.35 is a person.
     'naive': [
-        'train_cfg.labeller.over_time=False', 'train_cfg.labeller.views=1', 'train_cfg.labeller.alone=0.35',
-        'train_cfg.labeller.negative=0.1', 'train_cfg.teacher=None', 'train_cfg.watchdog=None',
+        'train_cfg.labeller.over_time=False',
+        'train_cfg.labeller.views=1',
+        'train_cfg.labeller.alone=0.35',
+        'train_cfg.labeller.negative=0.1',
+        'train_cfg.teacher=None',
+        'train_cfg.watchdog=None',
         'domains.sensor.look_alikes=0',
     ],
-}  # fmt: skip
+}
 HEADER = ['', '3D@0.25', '3D@0.5', 'centre@0.5m', 'recall', 'false alarms a scan', 'worst pose']
 
 

@@ -35,7 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args.run(args)
     except (DarkpedError, OSError) as error:
-        lines = [f'darkped: {error}', getattr(error, 'hint', '')]
+        # From a loader's worker, the message comes at the end of that worker's traceback.
+        message = str(error).rpartition('DarkpedError: ')[2].strip()
+        lines = [f'darkped: {message}', getattr(error, 'hint', '')]
         print(*filter(None, lines), sep='\n', file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -23,6 +23,7 @@ CALIB = (
         '1.5 -2 0.25 0.3 0.6 1.7 0.5',
         '\ufeff\r\n1.5\t-2\t0.25\t0.3\t0.6\t1.7\t0.5\tperson\r\n\r\n',
         'x,y,z,dx,dy,dz,yaw,class\n1.5,-2,0.25,0.3,0.6,1.7,0.5,"PEDESTRIAN",\n,,,,\n',
+        'id,Class,x,y,z,w,l,h,yaw,note\n7,Pedestrian.,1.5,-2,0.25,0.6,0.3,1.7,0.5,ok',
         '1.5, -2, 0.25, 0.3, 0.6, 1.7, 0.5, Person',
         'Labels of scan 7\n1,5;-2;0,25;0,3;0,6;1,7;0,5;Pedestrian\n',
         '# checked\n9 9 9 4 2 1 0 Parked car\n1.5 -2 .25 3e-1 0.6 1.7 0.5 Pedestrian # helmet\n',
@@ -41,7 +42,9 @@ def test_labels_read_as_people_write_them(text, tmp_path):
         ('1 2 3 1 1 1 0 1', 'line 1: expected'),  # a class number, or a score?
         ('1 2 nan 1 1 1 0 Pedestrian', 'finite'),
         ('1 2 3 1 0 1 0 Pedestrian', 'positive'),
-        ('x y z w l h yaw\n1 2 3 1 1 1 0', 'Reorder'),
+        ('x y z w l h\n1 2 3 1 1 1 0', 'does not fit'),
+        ('1 2 3 1 1 1 0 Pedestrian crossing', 'unclear'),
+        ('#REF!,2,3,1,1,1,0,Pedestrian', 'line 1: expected'),
         ('the export failed', 'line 1: expected'),
         ('1 2 3 Pedestrian here\n1 2 3 1 1 1 0 Pedestrian', 'line 1: expected'),
     ],

@@ -112,15 +112,7 @@ def test_detect_does_not_overwrite_labels(data, darkped, tmp_path):
 
 
 def test_the_demo_at_a_tiny_size(tmp_path):
-    run_demo(
-        tmp_path,
-        scale=0.04,
-        options={
-            key: value
-            for key, value in TINY_ADAPT.items()
-            if key.startswith('train_dataloader') or 'epochs' in key
-        },
-    )
+    run_demo(tmp_path, scale=0.04)
     table = (tmp_path / 'results.md').read_text()
     assert 'simulated scans' in table and table.count('\n|') == 6
     assert Image.open(tmp_path / 'gallery.png').height > 500
@@ -133,3 +125,10 @@ def test_the_demo_as_it_ships(darkped, tmp_path):
         line.split('|')[1].strip(): float(line.split('|')[4]) for line in text.splitlines()[-6:-2]
     }
     assert status == 0 and rows['darkped adapt'] > 80 and rows['PointPillars, source only'] > 20
+
+
+def test_a_misspelt_option_is_one_message(data, darkped, tmp_path):
+    status, _, error = darkped(
+        'train', 'subt/builtin.py', '--work-dir', tmp_path, '--cfg-options', 'model.width=3'
+    )
+    assert status == 2 and "unexpected keyword argument 'width'" in error

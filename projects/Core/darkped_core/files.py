@@ -1,6 +1,7 @@
 """Where data and caches live, and how files are read and written."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +39,18 @@ def atomic(path: PathLike) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a new folder that becomes ``path``, which must hold nothing, if the block succeeds."""
+    partial = path.with_name(f'.{path.name}-{uuid.uuid4().hex}')
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def write_text(path: PathLike, text: str) -> None:

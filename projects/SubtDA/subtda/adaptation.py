@@ -1,6 +1,5 @@
 """``darkped adapt``: from an unlabelled recording to a model for its site."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -14,7 +13,7 @@ from darkped_core.console import progress, say
 from darkped_core.engine.config import read_config, unfold
 from darkped_core.engine.stages import refuse_earlier_run, run_stages
 from darkped_core.errors import DarkpedError
-from darkped_core.files import PathLike, atomic, write_text
+from darkped_core.files import PathLike, atomic_folder, write_text
 from darkped_core.model_file import ModelFile
 
 from .detector import PedestrianDetector, find_model
@@ -79,7 +78,7 @@ def adapt(
     """Survey the site, self-train on its scans, and draw what the new model finds.
 
     ``out`` gets ``model.pth``, ``PICTURE``, and a ``config.py`` that repeats the training from
-    the copies in ``scans/``.
+    the copies in ``used_scans/``.
 
     Args:
         model: The model to start from.
@@ -87,37 +86,38 @@ def adapt(
         options: Dotted overrides of the config; they win over the survey.
         resume: Continue the run in ``out``.
     """
-    scans, saved = out / 'scans', out / 'config.py'
-    if not resume:
-        refuse_earlier_run(out)
+    scans, saved = out / 'used_scans', out / 'config.py'
     if not (resume and saved.exists()):
+        refuse_earlier_run(out)
         if saved.exists() or scans.exists():
             raise DarkpedError(
-                f'{out} already has a config.py or scans/. Choose another folder, or --resume.'
+                f'{out} already has a {saved.name} or {scans.name}/. Choose another folder, or '
+                'continue an earlier run with --resume.'
             )
         recipe = read_config(config)
-        ModelFile.read(find_model(model))
-        clouds = _read(recording)
-        survey = Survey.of(list(clouds.values()), given or Leveller())
-        say(f'{len(clouds)} of {recording.count} {scans_word(recording.simulated)}. {survey}')
-        recipe.merge_from_dict(
-            {**_site_options(survey, scans), 'load_from': str(find_model(model).absolute())}
-        )
-        recipe.merge_from_dict(dict(options or {}))
-        body = OwnBody(recipe.inference.own_body)
-        try:
-            for name, points in clouds.items():
-                with atomic(scans / f'{name}.npy') as partial:
-                    np.save(partial, body.remove(points))
-            if recording.simulated:
-                write_text(scans / SIMULATED_MARKER, '{}')
-            write_text(saved, Config(recipe.to_dict()).pretty_text)
-        except BaseException:
-            shutil.rmtree(scans, ignore_errors=True)
-            raise
-        del clouds
+        recipe.load_from = str(find_model(model).absolute())
+        ModelFile.read(recipe.load_from)  # a wrong path is better told before a long read
+        _prepare(recording, given or Leveller(), recipe, options or {}, scans)
+        write_text(saved, Config(recipe.to_dict()).pretty_text)
     run_stages(unfold(read_config(saved)), out, resume)
     _draw_result(out, ScanSet(scans))
+
+
+def _prepare(
+    recording: Recording, given: Leveller, recipe: Config, options: Mapping[str, Any], scans: Path
+) -> None:
+    """Fill the survey into the recipe, and copy the chosen scans without the robot's body."""
+    clouds = _read(recording)
+    survey = Survey.of(list(clouds.values()), given)
+    say(f'{len(clouds)} of {recording.count} {scans_word(recording.simulated)}. {survey}')
+    recipe.merge_from_dict(_site_options(survey, scans))
+    recipe.merge_from_dict(dict(options))
+    body = OwnBody(recipe.inference.own_body)
+    with atomic_folder(scans) as folder:
+        for name, points in clouds.items():
+            np.save(folder / f'{name}.npy', body.remove(points))
+        if recording.simulated:
+            write_text(folder / SIMULATED_MARKER, '{}')
 
 
 def _draw_result(out: Path, scans: ScanSet) -> None:

@@ -1,5 +1,6 @@
 """The LiDAR demo: from simulated roads to a simulated mine, by the paper's method and by ours."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,20 +22,12 @@ from .pictures import Panel, draw_scans
 from .simulation.data_sets import write_data_set
 from .site.floor import Leveller
 
-# Shorter than the configs' own schedules, so that all of it fits in a few minutes.
-_PAPER_OPTIONS = {
-    'stages.pretrain.train_cfg.max_epochs': 30,
-    'stages.self_train.train_cfg.max_epochs': 6,
-}
-_ADAPT_OPTIONS = {'train_cfg.max_epochs': 2}
 
-
-def run_demo(out: Path, scale: float = 1.0, options: Mapping[str, Any] | None = None) -> None:
+def run_demo(out: Path, scale: float = 1.0) -> None:
     """Write ``results.md`` and ``gallery.png`` into ``out``. What is finished there is reused.
 
     Args:
-        scale: Multiplies the amount of data.
-        options: Dotted overrides of all configs.
+        scale: Multiplies the amount of data, and of training.
     """
     road, mine = out / 'data' / 'kitti', out / 'data' / 'edgar'
     say('1/4  Simulate labelled roads, and a mine whose labels only score the result')
@@ -42,12 +35,15 @@ def run_demo(out: Path, scale: float = 1.0, options: Mapping[str, Any] | None = 
     write_data_set('mine', mine, scale=scale)
 
     say("2/4  Pre-train PointPillars on the roads, then self-train in the mine: the paper's method")
-    data = {
+    # Fewer epochs than the configs' own, so that all of it takes a few minutes.
+    options = {
         'domains.source.data_root': str(road.absolute()),
         'domains.target.data_root': str(mine.absolute()),
+        'train_dataloader.sampler.epoch_size': math.ceil(200 * scale),
+        'stages.pretrain.train_cfg.max_epochs': math.ceil(32 * scale),
+        'stages.self_train.train_cfg.max_epochs': math.ceil(6 * scale),
     }
-    config = read_config('subt/pointpillars_itsus_small.py')
-    stages = unfold(config, {**({} if options else _PAPER_OPTIONS), **data, **(options or {})})
+    stages = unfold(read_config('subt/pointpillars_itsus_small.py'), options)
     metrics = run_stages(stages, out / 'itsus', resume=True)
     rows = {
         'PointPillars, source only': metrics['pretrain'],
@@ -55,9 +51,11 @@ def run_demo(out: Path, scale: float = 1.0, options: Mapping[str, Any] | None = 
     }
 
     say('3/4  Adapt the built-in model to the mine: darkped adapt')
-    adapt(
-        open_recording(mine, 'train'), out / 'adapt', options=options or _ADAPT_OPTIONS, resume=True
-    )
+    options = {
+        'train_dataloader.sampler.epoch_size': math.ceil(2000 * scale),
+        'train_cfg.max_epochs': math.ceil(2 * scale),
+    }
+    adapt(open_recording(mine, 'train'), out / 'adapt', options=options, resume=True)
 
     say('4/4  Score and draw')
     scans = ScanSet(mine, 'val')

@@ -11,7 +11,9 @@ Two entries are darkped's own:
 """
 
 import copy
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,18 @@ def read_config(name: PathLike) -> Config:
         return Config.fromfile(path)
     except Exception as error:  # a config is the user's program, and can raise anything
         raise DarkpedError(f'{path} is not a valid config: {error!r}') from error
+
+
+@contextmanager
+def config_mistakes() -> Iterator[None]:
+    """Turn mmengine's errors for a misspelt type or argument into a message for the user."""
+    try:
+        yield
+    except (KeyError, TypeError) as error:
+        if not re.search('unexpected keyword argument|is not in the .* registry', str(error)):
+            raise
+        cause = str(error.args[0]).partition('. Please')[0]
+        raise DarkpedError(f'The config is wrong: {cause}. Check the spelling.') from error
 
 
 def unfold(config: Config, options: Mapping[str, Any] | None = None) -> dict[str, Config]:

@@ -16,12 +16,14 @@ from ..errors import DarkpedError
 from ..files import PathLike, atomic, write_text
 from ..hardware import keep_freed_memory
 from ..model_file import MODEL_FILE, ModelFile, nested_dicts
+from .config import config_mistakes
 from .runner import DarkpedRunner, bare_model, join_ranks
 
 METRICS_FILE = 'metrics.json'
 Metrics = dict[str, Any]
 
 
+@config_mistakes()
 def run_stages(
     stages: Mapping[str, Config], work_dir: PathLike, resume: bool = False
 ) -> dict[str, Metrics]:
@@ -111,6 +113,7 @@ def _train(stage: Config, weights: str | None) -> None:
     barrier()
 
 
+@config_mistakes()
 def evaluate(stage: Config, weights: PathLike) -> Metrics:
     """Score a checkpoint or model file on the stage's test data, and save the metrics."""
     if stage.get('test_dataloader') is None:

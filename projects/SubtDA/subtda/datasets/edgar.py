@@ -68,7 +68,9 @@ class EdgarDataset(BaseDataset):
                     else 'use `darkped adapt`'
                 )
                 raise DarkpedError(f'{scans.label_folder} is missing. Without labels, {remedy}.')
-        entries = [{'set': k, 'name': n} for k, scans in enumerate(self.sets) for n in scans.files]
+        entries: list[dict[str, Any]] = [
+            {'set': k, 'name': n} for k, scans in enumerate(self.sets) for n in scans.files
+        ]
         if self.labelled:
             # Read now, so that a bad file is named before training, and not hours into it.
             for entry in entries:

@@ -74,7 +74,7 @@ def _read_pcd(path: Path) -> ndarray:
     for key in _PCD_COLUMNS:
         header[key] = [value for value, n in zip(header[key], counts, strict=True) if n != b'0']
     lines = b''.join(b' '.join([key, *values]) + b'\n' for key, values in header.items())
-    records = PointCloud.from_fileobj(io.BytesIO(lines + body)).pc_data
+    records = PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(lines + body))).pc_data
     if records.size != count:
         raise ValueError(f'its header promises {count:,} points, but it holds {records.size:,}')
     return xyz_of(records)

@@ -1,5 +1,7 @@
 """Label and detection files, in our form and in KITTI's."""
 
+import re
+import string
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -15,7 +17,17 @@ MAX_BOXES = 10_000
 NEUTRAL = 'person_sitting'
 _PEOPLE = ['pedestrian', 'pedestrians', 'person', 'people', 'human']
 _FORM = "'x y z dx dy dz yaw Pedestrian', with the score after it in a detection"
-_COLUMNS = ('x cx', 'y cy', 'z cz', 'dx l length', 'dy w width', 'dz h height', 'yaw heading')
+_COLUMNS = (
+    'x cx',
+    'y cy',
+    'z cz',
+    'dx l length',
+    'dy w width',
+    'dz h height',
+    'yaw heading',
+    'class label category type',
+    'score confidence',
+)
 _POSITION = {name: index for index, names in enumerate(_COLUMNS) for name in names.split()}
 
 
@@ -84,23 +96,28 @@ def read_labels(path: Path, scored: bool = False) -> Labels:
 
 
 def _without_header(path: Path, rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-    start, named = 0, False
-    for number, row in rows:
-        if sum(map(is_number, row)) > len(row) / 2 and len(row) > 2:
-            break
-        places = {
-            i: _POSITION[name] for i, name in enumerate(map(str.lower, row)) if name in _POSITION
+    """Drop any title and header, and put the columns that a header names into our order."""
+    is_data = (len(row) > 2 and sum(map(is_number, row)) > len(row) / 2 for _, row in rows)
+    start = next((index for index, data in enumerate(is_data) if data), len(rows))
+    for number, header in rows[:start]:
+        named = {
+            _POSITION[word]: k for k, word in enumerate(map(str.lower, header)) if word in _POSITION
         }
-        if len(places) >= 3:
-            named = True
-            if any(found != expected for found, expected in places.items()):
-                raise DarkpedError(
-                    f'{path}, line {number}: the header gives the columns as {" ".join(row)}. '
-                    f'Reorder them to {_FORM}.'
-                )
-        start += 1
+        if len(named) < 3:
+            continue
+        order = [named[position] for position in sorted(named)]
+        body, complete = rows[start:], named.keys() >= set(range(7))
+        if complete and all(len(row) == len(header) for _, row in body):
+            kept = order if 7 in named else [*order[:7], *range(max(order[:7]) + 1, len(header))]
+            return [(line, [row[k] for k in kept]) for line, row in body]
+        if any(position != k for position, k in named.items()):
+            raise DarkpedError(
+                f'{path}, line {number}: the header, {" ".join(header)}, does not fit the rows '
+                f'below it. Write them as {_FORM}.'
+            )
+        return body
     # Unless it is a header, text with no box after it must not pass for "nobody there".
-    return rows[start:] if start < len(rows) or named else rows
+    return rows[start:] or rows
 
 
 def _parse(place: str, row: list[str], kitti: bool, scored: bool) -> tuple[str, list[float]]:
@@ -116,11 +133,17 @@ def _parse(place: str, row: list[str], kitti: bool, scored: bool) -> tuple[str, 
         raise DarkpedError(f"{place}: expected {form}, but found '{' '.join(row)[:120]}'.")
     if scored and len(numbers) == count:
         raise DarkpedError(f'{place}: a detection needs its score as the last column.')
+    name = name.lower().strip(string.punctuation)
+    if name not in (*_PEOPLE, NEUTRAL) and re.search('pedestrian|person(?![a-z])', name):
+        raise DarkpedError(
+            f"{place}: it is unclear whether the class '{name[:60]}' is a person. Write "
+            "'Pedestrian', or a name without that word."
+        )
     values = [*map(float, numbers), 1.0][: count + 1]
     size = values[7:10] if kitti else values[3:6]
-    if not np.isfinite(values).all() or (min(size) <= 0 and name.lower() in _PEOPLE):
+    if not np.isfinite(values).all() or (min(size) <= 0 and name in _PEOPLE):
         raise DarkpedError(f'{place}: numbers must be finite and sizes positive. Correct the box.')
-    return name.lower(), values
+    return name, values
 
 
 def write_labels(path: PathLike, boxes: ndarray, scores: ndarray | None = None) -> None:

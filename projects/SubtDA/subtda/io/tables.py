@@ -1,13 +1,18 @@
 """Text tables as people type them and spreadsheets save them."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 from darkped_core.files import read_text
 
+# A spreadsheet's #REF! or #N/A is a broken value, and must not hide its row.
+_COMMENT = re.compile(r'#(?![A-Z/0]+[!?]|N/A).*')
+
 
 def split_row(line: str) -> list[str]:
     """Split at blanks, semicolons or commas; beside the others, a comma is a decimal mark."""
-    line = line.partition('#')[0].replace('"', ' ').replace('−', '-')
+    line = _COMMENT.sub('', unicodedata.normalize('NFKC', line)).replace('"', ' ').replace('−', '-')
     fields = [field for part in line.replace(';', ' ').split() if (field := part.strip(','))]
     if len(fields) >= 3 and all(field.count(',') <= 1 for field in fields):
         return [field.replace(',', '.') for field in fields]

@@ -2,8 +2,6 @@
 
 import json
 import os
-import shutil
-import uuid
 import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +13,7 @@ from numpy.random import Generator
 
 from darkped_core.console import progress
 from darkped_core.errors import DarkpedError
-from darkped_core.files import write_text
+from darkped_core.files import atomic_folder, write_text
 
 from ..io.labels import write_labels
 from ..io.scan_set import SIMULATED_MARKER
@@ -114,14 +112,10 @@ def write_data_set(recipe: str, folder: Path, seed: int = 0, scale: float = 1.0)
         return
     if folder.exists() and any(folder.iterdir()):
         raise DarkpedError(f'{folder} already holds other data. Choose another folder with --out.')
-    partial = folder.with_name(f'.{folder.name}-{uuid.uuid4().hex}')
-    try:
-        (partial / 'points').mkdir(parents=True)
+    with atomic_folder(folder) as partial:
+        (partial / 'points').mkdir()
         poses = _write_scans(recipe, partial, seed, scale)
         write_text(partial / SIMULATED_MARKER, json.dumps({**request, 'poses': poses}))
-        partial.replace(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 def _write_scans(recipe: str, folder: Path, seed: int, scale: float) -> dict[str, list[str]]:

@@ -211,7 +211,7 @@ def _junk(b: Builder, rng: Generator) -> None:
     spread, height = rng.uniform(0.1, 0.45), rng.uniform(0.4, 2)
     for _ in range(rng.integers(2, 8)):
         centre = np.append(rng.normal(0, spread, 2), rng.uniform(0.1, height))
-        tumble = rotation(*rng.normal(0, 0.3, 2), rng.uniform(0, 3))
+        tumble = rotation(rng.normal(0, 0.3), rng.normal(0, 0.3), rng.uniform(0, 3))
         b.add(Shape(rng.integers(3)), centre, rng.uniform(0.02, 0.33, 3), tumble)
         if rng.random() < 0.4:
             b.rod((*rng.normal(0, spread, 2), 0), centre, rng.uniform(0.015, 0.05))

@@ -87,7 +87,8 @@ class Track:
     def of(cls, clouds: Iterable[ndarray]) -> 'Track':
         """Follow the sensor through scans ``(N_i, 3)`` with KISS-ICP."""
         poses: list[ndarray] = []
-        clips, views, odometry = [-1], [], _Odometry()
+        views: list[View] = []
+        clips, odometry = [-1], _Odometry()
         for points in clouds:
             view, pose = View(points), odometry.register(points)
             if views and views[-1].explains(view, points, _between(pose, poses[-1])):

@@ -51,7 +51,7 @@ def cut_sector(
     span = pattern.azimuth_span * share
     slack = 360 if pattern.azimuth_span == 360 else pattern.azimuth_span - span
     start = pattern.azimuth_start + rng.uniform(0, slack)
-    x, y, _ = floor.to_sensor(points - np.float32([0, 0, FLOOR_Z + floor.height])).T
+    x, y, _ = floor.to_sensor(points - np.array([0, 0, FLOOR_Z + floor.height], np.float32)).T
     inside = (np.degrees(np.arctan2(y, x)) - np.float32(start)) % 360 < span
     return points.compress(inside, axis=0), replace(pattern, azimuth_start=start, azimuth_span=span)
 
@@ -73,13 +73,14 @@ def place(
     things = [library[k] for k in rng.integers(len(library), size=len(spots))]
     boxes = np.reshape([thing.box for thing in things], (-1, 7))
     boxes[:, :2], boxes[:, 6] = spots, rng.uniform(-np.pi, np.pi, len(spots))
-    ground, placed = floor.z_at(spots), []
+    ground = floor.z_at(spots)
+    placed: list[Thing] = []
     for k in np.flatnonzero(are_clear(points, boxes)):
         others = np.array([(0, 0, 0, 0.6, 0.6, 0, 0), *taken])  # the first is the sensor
         room = (others[:, 3:5].max(1) + boxes[k, 3:5].max()) * 0.4
         if len(placed) < wanted and (np.hypot(*(others[:, :2] - spots[k]).T) > room).all():
             # On a slope people do not stand square to the floor, and the floor is an estimate.
-            turn = rotation(*rng.normal(0, 0.035, 2), boxes[k, 6])
+            turn = rotation(rng.normal(0, 0.035), rng.normal(0, 0.035), boxes[k, 6])
             foot = (*spots[k], ground[k] + rng.normal(0, 0.015 + 0.002 * np.hypot(*spots[k])))
             placed.append(things[k].moved(turn, foot, rng.uniform(0.95, 1.04)))
             taken.append(boxes[k])
