@@ -50,6 +50,7 @@ VARIANTS = {
         'train_cfg.labeller.views=1',
         'train_cfg.labeller.alone=0.35',
         'train_cfg.labeller.negative=0.1',
+        'train_cfg.labeller.anchored=False',
         'train_cfg.teacher=None',
         'train_cfg.watchdog=None',
         'domains.sensor.look_alikes=0',

@@ -4,7 +4,9 @@ _base_ = ['one_cycle.py', 'runtime.py']
 custom_imports = dict(imports=['subtda.plugin'])
 default_scope = 'mmdet3d'
 
-model = dict(type='VotingDetector', widths=[48, 64, 96], depths=[1, 2, 2], reach=36.0)
+model = dict(
+    type='VotingDetector', widths=[48, 64, 96], depths=[1, 2, 2], reach=36.0, score_thr=0.08
+)
 # How `darkped detect` prepares a scan for this model, and which boxes it reports.
 inference = dict(levelling='each scan', score_thr=0.3)
 

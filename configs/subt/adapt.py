@@ -17,7 +17,7 @@ train_dataloader = dict(
 )
 train_cfg = dict(
     type='SelfTrainingLoop',
-    max_epochs=5,
+    max_epochs=3,
     labeller=dict(type='ConsensusLabeller', views=3, over_time=True),
     teacher=dict(type='ExponentialMovingAverage', momentum=0.01),
     watchdog=dict(
@@ -32,5 +32,5 @@ train_cfg = dict(
         ),
     ),
 )
-param_scheduler = dict(eta_max=0.001, pct_start=0.1)
+param_scheduler = dict(eta_max=0.0004, pct_start=0.1)
 stages = dict(adapt=dict())

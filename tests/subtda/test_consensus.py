@@ -82,8 +82,8 @@ def test_only_what_moves_becomes_a_label(speed, tmp_path):
 
 
 def test_one_scans_score_is_checked_against_the_others(tmp_path):
-    scores = np.tile([0.7, 0.8, 0.2], (14, 1))
-    scores[6] = 0.2, 0.1, 0.9
+    scores = np.tile([0.8, 0.8, 0.2], (14, 1))
+    scores[6] = 0.42, 0.1, 0.9
     assert (
         states(ConsensusLabeller(), *hall(tmp_path, 0), scores) == [State.LABEL, State.IGNORED, -1]
     ).all()
@@ -95,3 +95,19 @@ def test_a_shuffled_recording_is_not_smoothed_over_time(tmp_path):
         states(ConsensusLabeller(), *recording, [0.55, 0.8, 0.3])
         == [State.LABEL, State.IGNORED, -1]
     ).all()
+
+
+def test_what_was_background_at_first_stays_so_unless_it_moves(tmp_path):
+    dataset, boxes = hall(tmp_path, 0)
+    labeller = ConsensusLabeller()
+    first = labeller.label([Annotations.of(rows[1:], [0.8, 0.2]) for rows in boxes], dataset)
+    later = labeller.label([Annotations.of(rows, 0.9) for rows in boxes], dataset, first)
+    assert all(labels.states.tolist() == [State.LABEL, State.IGNORED] for labels in later)
+
+
+def test_a_weak_box_on_a_persons_side_is_no_second_person(tmp_path):
+    dataset, boxes = hall(tmp_path, 0)
+    found = [
+        Annotations.of([rows[0], rows[0] + (0, 0.3, 0, 0, 0, 0, 0)], [0.9, 0.6]) for rows in boxes
+    ]
+    assert [len(labels) for labels in ConsensusLabeller().label(found, dataset)] == [1] * 14

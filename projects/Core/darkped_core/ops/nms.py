@@ -5,8 +5,6 @@ from torch import Tensor
 
 from .boxes import bev_iou
 
-_PAIRS_AT_ONCE = 1 << 22
-
 
 def survivors(better: Tensor, worse: Tensor, count: int) -> Tensor:
     """Return the mask ``(count,)`` that greedy suppression keeps.
@@ -25,15 +23,24 @@ def survivors(better: Tensor, worse: Tensor, count: int) -> Tensor:
 
 def close_pairs(centres: Tensor, radii: Tensor, groups: Tensor) -> tuple[Tensor, Tensor]:
     """Return indices ``i < j`` of the circles ``(N, 2)``, ``(N,)`` that meet within a group."""
-    index = torch.arange(len(centres), device=centres.device)
-    x, y = centres.T.contiguous()
-    pairs = []
-    for rows in index[:, None].split(max(1, _PAIRS_AT_ONCE // max(1, len(index)))):
-        meet = (x[rows] - x).square() + (y[rows] - y).square() <= (radii[rows] + radii).square()
-        i, j = (meet & (rows < index) & (groups[rows] == groups)).nonzero().T
-        pairs.append(torch.stack([rows[i, 0], j]))
-    first, second = torch.cat(pairs, 1)
-    return first, second
+    if not len(centres):
+        return groups, groups
+    # Sweep along a slanted line, so that a wall along an axis does not fall on one spot.
+    along = (centres.double() @ centres.new_tensor([0.8, 0.6]).double()).nan_to_num(0, 0, 0)
+    reach = radii.double().nan_to_num(0, 0, 0) + 1e-4
+    along = along + groups * (along.max() - along.min() + 2 * reach.max() + 1)
+    starts, order = (along - reach).sort()
+    index = torch.arange(len(order), device=order.device)
+    counts = torch.searchsorted(starts, (along + reach)[order], right=True) - index - 1
+    first = torch.repeat_interleave(counts)
+    second = (
+        torch.arange(len(first), device=order.device)
+        + (index + 1 + counts - counts.cumsum(0))[first]
+    )
+    i, j = order[first], order[second]
+    meet = (centres[i] - centres[j]).norm(dim=1) <= radii[i] + radii[j]
+    i, j = i[meet], j[meet]
+    return i.minimum(j), i.maximum(j)
 
 
 def rotated_nms(

@@ -39,7 +39,7 @@ class VotingDetector(BaseModel):
         widths: Sequence[int] = (48, 64, 96),
         depths: Sequence[int] = (1, 2, 2),
         reach: float = 36.0,
-        score_thr: float = 0.03,
+        score_thr: float = 0.08,
         min_points: int = 5,
         alpha: float = 0.1,
         data_preprocessor: dict[str, Any] | None = None,

@@ -1,5 +1,6 @@
 """Pseudo labels that several views of a scan, and the scans around it, agree on."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,19 @@ from .evidence import Evidence, gather_evidence
 from .labeller import ThresholdLabeller, divide
 
 _SAME_BOX = 0.4  # m between the centres that two views give one person
+_ARMS_REACH = 0.9  # m
 _POINTS_A_BOX = 40
+
+
+def _same(a: Annotations, b: Annotations, within: float = _SAME_BOX) -> np.ndarray:
+    return np.linalg.norm(a.boxes[:, None, :2] - b.boxes[:, :2], axis=2) < within
 
 
 def agree(views: list[Annotations]) -> Annotations:
     """Give each box of the first view its mean score over all views; 0 where one misses it."""
-    first = views[0]
-    scores = [first.scores]
-    for other in views[1:]:
-        distance = np.linalg.norm(first.boxes[:, None, :2] - other.boxes[:, :2], axis=2)
-        scores.append(((distance < _SAME_BOX) * other.scores).max(1, initial=0))
-    return Annotations.of(first.boxes, np.mean(scores, axis=0))
+    first, *others = views
+    scores = [(_same(first, other) * other.scores).max(1, initial=0) for other in others]
+    return Annotations.of(first.boxes, np.mean([first.scores, *scores], axis=0))
 
 
 @TASK_UTILS.register_module()
@@ -36,7 +39,7 @@ class ConsensusLabeller(ThresholdLabeller):
     Other scans show its place    It becomes
     ============================  ==========================================================
     empty                         a label from ``positive``; else ignored, never background
-    always occupied               ignored if it usually scores ``still``; else background
+    always occupied               ignored if it usually scores ``negative``; else background
     not at all                    ignored from ``negative``
     (there are no such scans)     a label from ``alone``, and ignored from ``negative``
     ============================  ==========================================================
@@ -46,6 +49,8 @@ class ConsensusLabeller(ThresholdLabeller):
     Args:
         views: How many views of each scan must agree: itself, then mirrored and turned ones.
         over_time: Use the other scans. Without it, every scan stands alone.
+        anchored: What the first round called background stays so, unless it moves. Otherwise
+            anything that drifts over the threshold escapes its loss, and drifts on.
         options: The rest of ``ThresholdLabeller``'s.
     """
 
@@ -53,15 +58,15 @@ class ConsensusLabeller(ThresholdLabeller):
         self,
         views: int = 3,
         over_time: bool = True,
-        positive: float = 0.35,
-        negative: float = 0.15,
-        still: float = 0.45,
+        anchored: bool = True,
+        positive: float = 0.5,
+        negative: float = 0.4,
         alone: float = 0.7,
         **options: Any,
     ) -> None:
         super().__init__(positive, negative, 'ignore', **options)
         self.turns = [rotation(yaw=0.4 * k) * (1, (-1) ** k, 1) for k in range(views)]
-        self.over_time, self.still, self.alone = over_time, still, alone
+        self.over_time, self.anchored, self.alone = over_time, anchored, alone
         self._track: Track | None = None
 
     def detect(self, model: Any, clouds: list[Tensor]) -> list[Annotations]:
@@ -72,31 +77,42 @@ class ConsensusLabeller(ThresholdLabeller):
             views.append([Annotations.of(move_boxes(f.boxes, turn.T), f.scores) for f in found])
         return [agree(list(scan)) for scan in zip(*views, strict=True)]
 
-    def label(self, found: list[Annotations], dataset: EdgarDataset) -> list[Annotations]:
-        if not self.over_time:
-            return [divide(boxes, self.alone, self.negative, State.IGNORED) for boxes in found]
-        evidence = self._evidence(found, dataset)
+    def label(
+        self, found: list[Annotations], dataset: EdgarDataset, first: Sequence[Annotations] = ()
+    ) -> list[Annotations]:
+        evidence = self._evidence(found, dataset) if self.over_time else []
         # In a shuffled recording the adjacent scans are not adjacent in time, and say nothing.
         follows = [
             e.adjacent_score[e.moves & (f.scores > 0.5)] > 0.2
-            for f, e in zip(found, evidence, strict=True)
+            for e, f in zip(evidence, found, strict=False)
         ]
         in_order = sum(f.sum() for f in follows) > 0.6 * sum(map(len, follows))
-        return [self.judge(f, e, in_order) for f, e in zip(found, evidence, strict=True)]
+        labels = []
+        for index, boxes in enumerate(found):
+            allowed = np.ones(len(boxes), bool)
+            if self.anchored and first:
+                allowed = _same(boxes, first[index]).any(1)
+            if evidence and evidence[index].witnesses >= 2:
+                labels.append(self._judge(boxes, evidence[index], allowed, in_order))
+            else:
+                labels.append(divide(boxes[allowed], self.alone, self.negative, State.IGNORED))
+        return labels
 
-    def judge(self, found: Annotations, evidence: Evidence, in_order: bool) -> Annotations:
-        """Apply the table above to one scan."""
-        if evidence.witnesses < 2:
-            return divide(found, self.alone, self.negative, State.IGNORED)
+    def _judge(
+        self, found: Annotations, evidence: Evidence, allowed: np.ndarray, in_order: bool
+    ) -> Annotations:
         scores = found.scores
         if in_order:
             scores = np.nanmean([scores, evidence.adjacent_score], axis=0)
+        # Adjacent scans may vouch for a fair score, but not make up for a poor one.
         is_label = evidence.moves & (scores >= self.positive) & (found.scores >= self.negative)
-        spared = np.where(
-            evidence.stays, evidence.usual_score >= self.still, found.scores >= self.negative
-        )
         states = np.where(is_label, State.LABEL, State.IGNORED)
-        return Annotations.of(found.boxes, scores, states)[evidence.moves | spared]
+        spared = np.where(evidence.stays, evidence.usual_score, found.scores) >= self.negative
+        # An outstretched arm moves too, and must not become a second person.
+        stronger = is_label & (found.scores > found.scores[:, None] + 0.15)
+        limb = (_same(found, found, _ARMS_REACH) & stronger).any(1) & (found.scores < self.alone)
+        kept = np.where(evidence.moves, ~limb, spared & allowed)
+        return Annotations.of(found.boxes, scores, states)[kept]
 
     def _evidence(self, found: list[Annotations], dataset: EdgarDataset) -> list[Evidence]:
         if self._track is None:

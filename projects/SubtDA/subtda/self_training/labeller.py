@@ -97,8 +97,13 @@ class ThresholdLabeller:
         """Return the detections of one batch."""
         return [Annotations.of(b.cpu().numpy(), s.cpu().numpy()) for b, s in model.detect(clouds)]
 
-    def label(self, found: list[Annotations], dataset: EdgarDataset) -> list[Annotations]:
-        """Turn every scan's detections into its pseudo labels."""
+    def label(
+        self, found: list[Annotations], dataset: EdgarDataset, first: Sequence[Annotations] = ()
+    ) -> list[Annotations]:
+        """Turn every scan's detections into its pseudo labels.
+
+        ``first`` holds the labels of the first round, and is empty in that round.
+        """
         positive, negative = self.positive, self.negative
         if self.budget is not None:
             scores = np.concatenate([boxes.scores for boxes in found])

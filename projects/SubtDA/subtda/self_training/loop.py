@@ -98,7 +98,6 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
     def run_epoch(self) -> None:
         self.relabel()
         if self.watchdog and not self._epoch:
-            self.first_bank.update(self.bank.labels)
             self.watchdog.prepare(self.target, self.first_bank.labels)
             self.watch()
         if self.source is not None:
@@ -139,7 +138,9 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
     def relabel(self) -> None:
         """Predict on the original scans, divide the boxes, and store them in the memory bank."""
         found = self.labeller.predict(self.result.eval(), self.target)
-        self.bank.update(self.labeller.label(found, self.target))
+        self.bank.update(self.labeller.label(found, self.target, self.first_bank.labels))
+        if not self._epoch:
+            self.first_bank.update(self.bank.labels)
         self.sampler.labels = self.bank.labels
 
         fates = {'kept': State.LABEL, 'replaced': State.UNCERTAIN, 'ignored': State.IGNORED}
@@ -180,29 +181,29 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
 
     def state_dict(self) -> dict[str, Any]:
         """Return what a checkpoint needs beyond the model and the optimiser."""
-        state: dict[str, Any] = {'memory_bank': self.bank.state_dict()}
+        state: dict[str, Any] = {
+            'memory_bank': self.bank.state_dict(),
+            'first_labels': self.first_bank.state_dict(),
+        }
         if self.source_statistics:
             state['source_statistics'] = self.source_statistics.values
         if self.teacher:
             state['teacher'] = self.teacher.state_dict()
         if self.watchdog:
-            state['watchdog'] = (
-                self.watchdog.history,
-                self.watchdog.best,
-                self.first_bank.state_dict(),
-            )
+            state['watchdog'] = {'history': self.watchdog.history, 'best': self.watchdog.best}
         return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore what ``state_dict`` returned."""
         self.bank.load_state_dict(state['memory_bank'])
+        self.first_bank.load_state_dict(state['first_labels'])
         if self.source_statistics:
             self.source_statistics.values = state['source_statistics']
         if self.teacher:
             self.teacher.load_state_dict(state['teacher'])
         if self.watchdog:
-            self.watchdog.history, self.watchdog.best, first_labels = state['watchdog']
-            self.first_bank.load_state_dict(first_labels)
+            self.watchdog.history = state['watchdog']['history']
+            self.watchdog.best = state['watchdog']['best']
             self.watchdog.prepare(self.target, self.first_bank.labels)
 
 
