@@ -5,10 +5,16 @@ custom_imports = dict(imports=['subtda.plugin'])
 default_scope = 'mmdet3d'
 
 model = dict(
-    type='VotingDetector', widths=[48, 64, 96], depths=[1, 2, 2], reach=36.0, score_thr=0.08
+    type='VotingDetector',
+    widths=[48, 64, 96],
+    depths=[1, 2, 2],
+    reach=36.0,
+    score_thr=0.08,
+    min_points=5,
+    look_twice=True,
 )
 # How `darkped detect` prepares a scan for this model, and which boxes it reports.
-inference = dict(levelling='each scan', score_thr=0.3)
+inference = dict(levelling='each scan', score_thr=0.25)
 
 pipeline = [
     dict(type='RerenderTransform', domain='sensor', people=8, look_alikes=6),

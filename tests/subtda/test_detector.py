@@ -15,7 +15,7 @@ from subtda.geometry import FLOOR_Z, PAPER_EXTENT, move_boxes, rotation
 from subtda.io.labels import Labels
 from subtda.io.scan_set import ScanSet
 from subtda.models.batch import BatchLabels
-from subtda.models.columns import describe_columns
+from subtda.models.columns import describe_columns, half_turn
 from subtda.models.votes import assign, count_votes, decode, encode
 from subtda.simulation.bodies import make_person
 from subtda.simulation.sensors import PATTERNS
@@ -126,12 +126,14 @@ def test_votes_merge_by_person_and_by_scan():
         torch.tensor([person(5, 0), person(5.1, 0), person(5, 0.6), person(5, 0)]),
         torch.randn(4, 2),
     )
-    found, scores, scan = count_votes(
+    found, scores, points, scan = count_votes(
         encode(boxes, positions),
         torch.tensor([0.8, 0.4, 0.7, 0.3]),
         positions,
+        torch.ones(4),
         torch.tensor([0, 0, 0, 1]),
     )
+    assert points.tolist() == [2, 1, 1]
     # The first two weigh 0.64 and 0.16.
     torch.testing.assert_close(found[:, :2], torch.tensor([[5.02, 0], [5, 0.6], [5, 0]]))
     assert (scores.tolist(), scan.tolist()) == (pytest.approx([0.72, 0.7, 0.3]), [0, 0, 1])
@@ -162,3 +164,15 @@ def test_columns_are_assigned_to_the_label_that_they_stand_in():
         [0, -1, -1, -1, -1],
         [True, False, True, False, False],
     )
+
+
+def test_a_half_turn_of_the_columns_is_that_of_the_points():
+    clouds = [
+        torch.tensor(RNG(k).uniform((-3, -3, -1.7), (3, 3, 0.8), (500, 3)), dtype=torch.float32)
+        for k in range(2)
+    ]
+    grid, features, rows = half_turn(columns := describe_columns(clouds, 36, 3))
+    turned = describe_columns([cloud * torch.tensor([-1, -1, 1]) for cloud in clouds], 36, 3)
+    assert torch.equal(grid.neighbours, turned.grid.neighbours)
+    torch.testing.assert_close(features, turned.features)
+    torch.testing.assert_close(turned.positions[rows], -columns.positions)

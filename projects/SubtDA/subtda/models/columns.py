@@ -78,3 +78,20 @@ def describe_columns(clouds: Sequence[Tensor], reach: float, levels: int) -> Col
         [positions / distance, distance.log() - 2, 2 / distance], 1
     )
     return Columns(grid, features[:-1], positions, counts, grid.coordinates()[0])
+
+
+def half_turn(columns: Columns) -> tuple[SparseGrid, Tensor, Tensor]:
+    """Return the grid and features of the same scans turned by 180°, and each column's new row."""
+    grid, cells = columns.grid, columns.grid.side**2
+    keys = columns.scan * cells + cells - 1 - grid.keys % cells
+    turned = SparseGrid(keys, grid.side, grid.batch_size)
+    rows, start = turned.row_of(keys), 0
+    order = torch.arange(FEATURES, device=keys.device)
+    for split, slices in _RASTERS:
+        raster = order[start : start + split * split * slices]
+        raster[:] = raster.view(-1, slices).flip(0).flatten()
+        start += len(raster)
+    features = torch.zeros_like(columns.features)
+    features[rows] = columns.features[: len(rows), order]
+    features[:, start : start + 2] *= -1
+    return turned, features, rows

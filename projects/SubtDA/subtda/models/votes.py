@@ -73,12 +73,16 @@ def assign(columns: Columns, labels: BatchLabels, min_points: int) -> tuple[Tens
 
 
 def count_votes(
-    votes: Tensor, scores: Tensor, positions: Tensor, scan: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
+    votes: Tensor, scores: Tensor, positions: Tensor, counts: Tensor, scan: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Merge the votes for each person into one box, their mean weighted by score.
 
+    Args:
+        votes: ``(N, 8)`` of the columns that vote; the rest are those columns' too.
+        counts: ``(N,)`` their points.
+
     Returns:
-        Boxes ``(M, 7)``, their scores ``(M,)`` and their scans ``(M,)``, in no particular order.
+        Boxes ``(M, 7)``, and for each its score, its voters' points and its scan.
     """
     order = scores.argsort(descending=True, stable=True)
     votes, scores, scan = votes[order], scores[order], scan[order]
@@ -97,4 +101,5 @@ def count_votes(
     rows = torch.cat([votes, scores[:, None], torch.ones_like(scores[:, None])], 1)
     sums = torch.zeros_like(rows).index_add_(0, group, rows * scores[:, None].square())[leads]
     means = sums[:, :-1] / sums[:, -1:]
-    return decode(means[:, :-1], means.new_zeros(len(means), 2)), means[:, -1], scan[leads]
+    points = torch.zeros_like(counts).index_add_(0, group, counts[order])[leads]
+    return decode(means[:, :-1], means.new_zeros(len(means), 2)), means[:, -1], points, scan[leads]

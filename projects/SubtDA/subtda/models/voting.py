@@ -11,9 +11,10 @@ from torch.nn import functional as F
 
 from darkped_core.hardware import fast_precision, full_precision
 from darkped_core.ops.nms import split_by_scan
+from darkped_core.ops.sparse import SparseGrid
 
 from .batch import BatchLabels
-from .columns import FEATURES, Columns, describe_columns
+from .columns import FEATURES, Columns, describe_columns, half_turn
 from .losses import confidence_weights
 from .sparse_unet import SparseUNet
 from .votes import assign, count_votes, encode
@@ -29,8 +30,9 @@ class VotingDetector(BaseModel):
         depths: Blocks at each level.
         reach: Points farther than this from the sensor, in metres, are not looked at.
         score_thr: Columns that score less do not vote.
-        min_points: Labels with fewer points are ignored in training.
+        min_points: A person with fewer points is neither learnt nor reported.
         alpha: α of the paper's Equation 3, by which pseudo labels are weighted.
+        look_twice: Detect with the mean of the outputs for the scan and for its half turn.
         data_preprocessor: As for any mmengine model.
     """
 
@@ -42,6 +44,7 @@ class VotingDetector(BaseModel):
         score_thr: float = 0.08,
         min_points: int = 5,
         alpha: float = 0.1,
+        look_twice: bool = True,
         data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(data_preprocessor or {'type': 'ScanPreprocessor'})
@@ -51,6 +54,7 @@ class VotingDetector(BaseModel):
             min_points,
             alpha,
         )
+        self.look_twice = look_twice
         self.backbone = SparseUNet(FEATURES, widths, depths)
         self.head = nn.Linear(widths[0], 9)
         nn.init.normal_(self.head.weight, std=0.01)
@@ -61,10 +65,13 @@ class VotingDetector(BaseModel):
         device = inputs['points'][0].device
         with full_precision(device):
             columns = describe_columns(inputs['points'], self.reach, len(self.backbone.encoder))
-        with fast_precision(device):
-            features = self.backbone(columns.features, columns.grid)
-        with full_precision(device):
-            return columns, self.head(features[: len(columns.scan)].float())
+        return columns, self._outputs(columns.grid, columns.features)[: len(columns.scan)]
+
+    def _outputs(self, grid: SparseGrid, features: Tensor) -> Tensor:
+        with fast_precision(features.device):
+            features = self.backbone(features, grid)
+        with full_precision(features.device):
+            return self.head(features.float())
 
     def forward(
         self, inputs: dict[str, Any], data_samples: Any = None, mode: str = 'tensor'
@@ -104,13 +111,18 @@ class VotingDetector(BaseModel):
     def detect(self, clouds: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
         """Return boxes ``(N, 7)``, with z at the centre, and scores for each levelled scan."""
         columns, outputs = self.extract_feat({'points': clouds})
+        if self.look_twice:
+            grid, features, rows = half_turn(columns)
+            turned = self._outputs(grid, features)[rows]
+            turned[:, 1:3] *= -1  # only the offset to the centre changes with a half turn
+            outputs = (outputs + turned) / 2
         scores = outputs[:, 0].sigmoid()
         voters = (scores > self.score_thr).nonzero()[:, 0]
-        boxes, scores, scan = count_votes(
-            outputs[voters, 1:], scores[voters], columns.positions[voters], columns.scan[voters]
-        )
+        about = (scores, columns.positions, columns.counts, columns.scan)
+        boxes, scores, points, scan = count_votes(outputs[voters, 1:], *(a[voters] for a in about))
+        order = scores.argsort(descending=True, stable=True)
         return split_by_scan(
-            scores.argsort(descending=True, stable=True), scan, len(clouds), boxes, scores
+            order[points[order] >= self.min_points], scan, len(clouds), boxes, scores
         )
 
     def predict(self, inputs: dict[str, Any], samples: Sequence[Any]) -> Sequence[Any]:
