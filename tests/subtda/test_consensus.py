@@ -30,9 +30,9 @@ def hall(root, speed, order=range(14)):
     """Record a walker, someone who stands still and a drum; return the set and their boxes."""
     rng, walls, scans, boxes = np.random.default_rng(0), Builder(), {}, []
     for centre, half in [
-        ((0, 0, -1.5), (15, 15, 0.5)),
+        ((0, 0, -1.5), (25, 25, 0.5)),
         *(
-            ((x, y, 0), (abs(y) + 0.2, abs(x) + 0.2, 3))
+            ((x, y, 0), (0.2 if x else 12, 0.2 if y else 12, 5))
             for x, y in ((9, 0), (-7, 0), (0, 6), (0, -8))
         ),
     ]:

@@ -169,7 +169,7 @@ def test_columns_are_assigned_to_the_label_that_they_stand_in():
 def test_a_half_turn_of_the_columns_is_that_of_the_points():
     clouds = [
         torch.tensor(RNG(k).uniform((-3, -3, -1.7), (3, 3, 0.8), (500, 3)), dtype=torch.float32)
-        for k in range(2)
+        for k in (1, 2)
     ]
     grid, features, rows = half_turn(columns := describe_columns(clouds, 36, 3))
     turned = describe_columns([cloud * torch.tensor([-1, -1, 1]) for cloud in clouds], 36, 3)

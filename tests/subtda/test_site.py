@@ -106,7 +106,7 @@ def test_the_track_follows_the_sensor_and_breaks_at_a_jump():
 
 @pytest.mark.parametrize('speed', [0, 1.5])
 def test_the_survey_tells_moving_from_still(speed):
-    clouds = [scan.points for scan in scans('mine', 'xt32', 12, speed=speed, tilt=(0, 8))]
+    clouds = [scan.points for scan in scans('room', 'xt32', 12, speed=speed, tilt=(0, 8))]
     survey = Survey.of(clouds, Leveller())
     assert survey.moving == bool(speed)
     assert survey.leveller.pitch == pytest.approx(8, abs=1.5)

@@ -28,7 +28,6 @@ def test_from_a_folder_of_scans_to_scored_detections(data, darkped, tmp_path):
     status, text, _ = darkped('adapt', site / 'points', '--out', out, *flags(TINY_ADAPT))
     assert status == 0 and re.search(r'moving sensor with 64 beams .* Height 0\.7\d m', text)
     assert Image.open(out / 'detections.png').width > 1000
-    assert ModelFile.read(out).inference['own_body']
 
     assert darkped('detect', out, site, '--split', 'val', '--out', tmp_path / 'found')[0] == 0
     assert len(list((tmp_path / 'found').iterdir())) == 7

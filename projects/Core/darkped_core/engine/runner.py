@@ -4,11 +4,13 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.dist import init_dist, is_distributed
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import Runner
+from mmengine.utils import apply_to
 from torch import nn
 
 from ..compat.checkpoints import without_log_history
@@ -65,6 +67,9 @@ class DarkpedRunner(Runner):
         if fn_name == 'before_save_checkpoint':
             checkpoint = kwargs['checkpoint']
             checkpoint['message_hub'] = without_log_history(checkpoint['message_hub'])
+            checkpoint.update(
+                apply_to(checkpoint, lambda x: isinstance(x, np.generic), lambda x: x.item())
+            )
         super().call_hook(fn_name, **kwargs)
 
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:

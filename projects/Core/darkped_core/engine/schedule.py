@@ -20,6 +20,9 @@ class AdamOneCycle(OneCycleLR):
         self.momentum = tuple(momentum)
         super().__init__(optimizer, **options)
 
+    def _get_value(self) -> list[float]:
+        return [float(rate) for rate in super()._get_value()]  # numpy's would need unpickling
+
     def step(self) -> None:
         super().step()
         high, low = self.momentum
