@@ -12,9 +12,11 @@ model = dict(
     score_thr=0.08,
     min_points=5,
     look_twice=True,
+    trim=0.03,
+    doubt=3,
 )
 # How `darkped detect` prepares a scan for this model, and which boxes it reports.
-inference = dict(levelling='each scan', score_thr=0.25)
+inference = dict(levelling='each scan', score_thr=0.2)
 
 pipeline = [
     dict(type='RerenderTransform', domain='sensor', people=8, look_alikes=6),

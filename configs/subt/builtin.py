@@ -9,6 +9,14 @@ train_dataloader = dict(
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=22)
 param_scheduler = dict(eta_max=0.004, pct_start=0.05)
 
+stages = dict(
+    # People who stand apart first; then close company, and whose arm is whose.
+    apart=dict(domains=dict(sensor=dict(companions=0)), model=dict(beside_weight=0)),
+    together=dict(
+        train_cfg=dict(max_epochs=6), param_scheduler=dict(eta_max=0.0015), randomness=dict(seed=1)
+    ),
+)
+
 test_dataloader = dict(
     batch_size=4,
     sampler=dict(type='DefaultSampler', shuffle=False),

@@ -158,10 +158,11 @@ def test_columns_are_assigned_to_the_label_that_they_stand_in():
         torch.ones(3),
         torch.tensor([State.LABEL, State.IGNORED, State.LABEL]),
     )
-    matched, cared = assign(columns, labels, min_points=5)
+    matched, positive, cared = assign(columns, labels, min_points=5)
+    assert positive.tolist() == [True, False, False, False, False]
     assert columns.positions[:, 0].tolist() == pytest.approx(xs)
     assert (matched.tolist(), cared.tolist()) == (
-        [0, -1, -1, -1, -1],
+        [0, 0, -1, -1, -1],
         [True, False, True, False, False],
     )
 
@@ -176,3 +177,12 @@ def test_a_half_turn_of_the_columns_is_that_of_the_points():
     assert torch.equal(grid.neighbours, turned.grid.neighbours)
     torch.testing.assert_close(features, turned.features)
     torch.testing.assert_close(turned.positions[rows], -columns.positions)
+
+
+def test_a_stray_vote_between_two_people_does_not_swallow_them():
+    boxes = torch.tensor([person(5, y) for y in (0, 0, 0.5, 0.5, 0.25)])
+    positions, scores = torch.zeros(5, 2), torch.tensor([0.8, 0.8, 0.7, 0.7, 0.9])
+    found, *_ = count_votes(
+        encode(boxes, positions), scores, positions, torch.ones(5), torch.zeros(5).long()
+    )
+    assert found[:, 1].tolist() == pytest.approx([0.1, 0.5], abs=0.01)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from darkped_core.engine.sampler import SeededSampler
 from darkped_core.ops.boxes import bev_iou
@@ -56,7 +57,7 @@ def rerendered(**options):
 
 def test_people_stand_on_free_floor_and_mostly_in_view(data):
     blocked, seen = [], []
-    for before, after, labels in rerendered():
+    for before, after, labels in rerendered(companions=0):
         assert (labels.states == State.TRANSFERRED).all()
         assert (bev_iou(labels.boxes[:, None], labels.boxes[None]) > 0.15).sum() == len(labels)
         assert abs(bottom_centres(labels.boxes)[:, 2] - FLOOR_Z).max() < 0.35
@@ -75,3 +76,13 @@ def test_look_alikes_change_the_scan_and_get_no_label(data):
     for before, after, labels in rerendered(people=0):
         assert len(labels) == 0
         assert not np.array_equal(before[:100], after[:100])
+
+
+def test_companions_stand_within_touching_distance(data):
+    def close(companions):
+        boxes = [labels.boxes[:, :2] for *_, labels in rerendered(companions=companions)]
+        gaps = np.concatenate([pdist(centres) for centres in boxes])
+        assert gaps.min() > 0.3
+        return (gaps < 0.6).sum()
+
+    assert close(1) >= close(0) + 5

@@ -32,7 +32,12 @@ class VotingDetector(BaseModel):
         score_thr: Columns that score less do not vote.
         min_points: A person with fewer points is neither learnt nor reported.
         alpha: α of the paper's Equation 3, by which pseudo labels are weighted.
+        beside_weight: Of the votes of columns just outside a box, so that an arm votes for its
+            owner, and does not become a person of its own.
         look_twice: Detect with the mean of the outputs for the scan and for its half turn.
+        trim: Metres taken off each side of a detected footprint. The boxes that are learnt are
+            roomy, to hold the noisy points of a whole stride.
+        doubt: A box with N points has its score multiplied by N / (N + doubt).
         data_preprocessor: As for any mmengine model.
     """
 
@@ -44,7 +49,10 @@ class VotingDetector(BaseModel):
         score_thr: float = 0.08,
         min_points: int = 5,
         alpha: float = 0.1,
+        beside_weight: float = 0.3,
         look_twice: bool = True,
+        trim: float = 0.03,
+        doubt: float = 3.0,
         data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(data_preprocessor or {'type': 'ScanPreprocessor'})
@@ -54,7 +62,8 @@ class VotingDetector(BaseModel):
             min_points,
             alpha,
         )
-        self.look_twice = look_twice
+        self.beside_weight, self.look_twice = beside_weight, look_twice
+        self.trim, self.doubt = trim, doubt
         self.backbone = SparseUNet(FEATURES, widths, depths)
         self.head = nn.Linear(widths[0], 9)
         nn.init.normal_(self.head.weight, std=0.01)
@@ -84,23 +93,22 @@ class VotingDetector(BaseModel):
     def loss(self, columns: Columns, outputs: Tensor, samples: Sequence[Any]) -> dict[str, Tensor]:
         """Return the focal loss of the columns' scores, and the L1 loss of their votes."""
         labels = BatchLabels.of(samples, outputs.device)
-        matched, cared = assign(columns, labels, self.min_points)
-        positive = matched >= 0
-        own = matched[positive]
+        matched, positive, cared = assign(columns, labels, self.min_points)
+        voting = matched >= 0
+        own = matched[voting]
         # Without this, a person close by would outweigh ten who are far away.
-        sizes = own.bincount(minlength=len(labels.boxes))
-        share = (
-            confidence_weights(labels.scores, labels.states, self.alpha)
-            * (6 / sizes.clamp(min=1)).sqrt()
-        )[own]
-        weights = cared.float().masked_scatter(positive, share)
-        divisor = share.sum().clamp(min=10)
+        sizes = matched[positive].bincount(minlength=len(labels.boxes)).clamp(min=1)
+        confidence = confidence_weights(labels.scores, labels.states, self.alpha)
+        share = (confidence * (6 / sizes).sqrt())[own]
+        weights = torch.where(positive, cared.float().masked_scatter(voting, share), cared.float())
+        divisor = (weights * positive).sum().clamp(min=10)
+        share = share * torch.where(positive[voting], 1, self.beside_weight)
 
         margin = torch.where(positive, outputs[:, 0], -outputs[:, 0])
         focal = -(-margin).sigmoid() * F.logsigmoid(margin)
         boxes = labels.boxes[own]
         boxes[:, 2] += boxes[:, 5] / 2
-        errors = (outputs[positive, 1:] - encode(boxes, columns.positions[positive])).abs()
+        errors = (outputs[voting, 1:] - encode(boxes, columns.positions[voting])).abs()
         errors = (errors * errors.new_tensor([2, 2, 1, 1, 1, 1, 0.4, 0.4])).sum(1)
         return {
             'loss_cls': (focal * weights).sum() / divisor,
@@ -120,6 +128,8 @@ class VotingDetector(BaseModel):
         voters = (scores > self.score_thr).nonzero()[:, 0]
         about = (scores, columns.positions, columns.counts, columns.scan)
         boxes, scores, points, scan = count_votes(outputs[voters, 1:], *(a[voters] for a in about))
+        boxes[:, 3:5] = (boxes[:, 3:5] - 2 * self.trim).clamp(min=0.2)
+        scores = scores * points / (points + self.doubt)
         order = scores.argsort(descending=True, stable=True)
         return split_by_scan(
             order[points[order] >= self.min_points], scan, len(clouds), boxes, scores

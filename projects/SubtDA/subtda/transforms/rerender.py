@@ -14,7 +14,7 @@ from numpy.random import Generator
 from darkped_core.engine.sampler import sample_rng
 
 from ..annotations import Annotations, State
-from ..geometry import FLOOR_Z, rotation
+from ..geometry import FLOOR_Z
 from ..simulation.bodies import make_person
 from ..simulation.objects import OBJECTS, make_object
 from ..simulation.raycast import cast_things
@@ -22,7 +22,7 @@ from ..simulation.sensors import BeamPattern
 from ..simulation.solids import Thing
 from ..site.beams import missing_rays
 from ..site.floor import Floor
-from ..site.free_floor import are_clear, spots_in_view
+from .placing import place, place_companions
 from .scene import Results, read_scene, write_scene
 
 # All that is small enough to be mistaken for a person, and more of what most often is.
@@ -34,7 +34,7 @@ LOOK_ALIKES = (
     'bush',
     'stand',
 )
-_TRIES = 4  # spots drawn for each thing wanted
+_ON_FOOT = ('walk', 'stand')
 
 
 @cache
@@ -54,37 +54,6 @@ def cut_sector(
     x, y, _ = floor.to_sensor(points - np.array([0, 0, FLOOR_Z + floor.height], np.float32)).T
     inside = (np.degrees(np.arctan2(y, x)) - np.float32(start)) % 360 < span
     return points.compress(inside, axis=0), replace(pattern, azimuth_start=start, azimuth_span=span)
-
-
-def place(
-    library: Sequence[Thing],
-    wanted: int,
-    points: ndarray,
-    floor: Floor,
-    taken: list[ndarray],
-    reach: tuple[float, float],
-    rng: Generator,
-) -> list[Thing]:
-    """Stand up to ``wanted`` things on free floor of a levelled scan, clear of the boxes ``taken``.
-
-    The things are returned in the upright frame, and their boxes are added to ``taken``.
-    """
-    spots = spots_in_view(points, floor.height, _TRIES * wanted, reach, rng)
-    things = [library[k] for k in rng.integers(len(library), size=len(spots))]
-    boxes = np.reshape([thing.box for thing in things], (-1, 7))
-    boxes[:, :2], boxes[:, 6] = spots, rng.uniform(-np.pi, np.pi, len(spots))
-    ground = floor.z_at(spots)
-    placed: list[Thing] = []
-    for k in np.flatnonzero(are_clear(points, boxes)):
-        others = np.array([(0, 0, 0, 0.6, 0.6, 0, 0), *taken])  # the first is the sensor
-        room = (others[:, 3:5].max(1) + boxes[k, 3:5].max()) * 0.4
-        if len(placed) < wanted and (np.hypot(*(others[:, :2] - spots[k]).T) > room).all():
-            # On a slope people do not stand square to the floor, and the floor is an estimate.
-            turn = rotation(rng.normal(0, 0.035), rng.normal(0, 0.035), boxes[k, 6])
-            foot = (*spots[k], ground[k] + rng.normal(0, 0.015 + 0.002 * np.hypot(*spots[k])))
-            placed.append(things[k].moved(turn, foot, rng.uniform(0.95, 1.04)))
-            taken.append(boxes[k])
-    return placed
 
 
 def render(
@@ -136,6 +105,7 @@ class RerenderTransform(BaseTransform):
     Args:
         people: How many to try to add to a scan.
         look_alikes: Likewise. They get no label, so that "inserted" never means "person".
+        companions: The share of those on their feet who get someone right beside them.
         reach: The least and greatest range at which to put them, in metres.
         pattern: The arguments of the sensor's ``BeamPattern``; by default it is estimated from
             each scan, as is ``noise``.
@@ -152,6 +122,7 @@ class RerenderTransform(BaseTransform):
         self,
         people: int = 8,
         look_alikes: int = 6,
+        companions: float = 0.35,
         reach: tuple[float, float] = (0.7, 34.0),
         pattern: Mapping[str, Any] | None = None,
         noise: float | None = None,
@@ -165,6 +136,8 @@ class RerenderTransform(BaseTransform):
         self.max_points = max_points
         self.pattern = None if pattern is None else BeamPattern(**pattern)
         self.noise, self.libraries = noise, _library(library_size, library_seed)
+        self.companions = companions
+        self.on_foot = [body for body in self.libraries[0] if body.kind in _ON_FOOT]
         # Compile the ray caster here, once, and not in each worker of each epoch.
         cast_things(np.eye(3), np.ones(3), self.libraries[0][:1], np.random.default_rng(0))
 
@@ -183,6 +156,9 @@ class RerenderTransform(BaseTransform):
             place(library, count, points, floor, taken, self.reach, rng)
             for library, count in zip(self.libraries, self.counts, strict=True)
         )
+        if self.companions and self.on_foot:
+            chosen = [p for p in people if p.kind in _ON_FOOT and rng.random() < self.companions]
+            people += place_companions(self.on_foot, chosen, points, floor, taken, rng)
         points = render(
             points, floor, people + others, pattern if self.fill_missing else None, noise, rng
         )
