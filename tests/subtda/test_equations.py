@@ -43,6 +43,13 @@ def test_a_budget_raises_the_thresholds_only_when_it_is_exceeded():
     assert (first.states.tolist(), second.states.tolist()) == ([LABEL], [UNCERTAIN])
 
 
+def test_a_box_that_is_always_at_one_spot_is_dropped():
+    found = [Annotations.of([person(3, 0.001 * k), person(k, 5)], [0.9, 0.5]) for k in range(20)]
+    labels = ThresholdLabeller(fixture_share=0.5).label([*found, Annotations.of()], None)
+    assert [boxes.scores.tolist() for boxes in labels] == [[0.5]] * 20 + [[]]
+    assert len(ThresholdLabeller(fixture_share=0.5).label([Annotations.of()], None)[0]) == 0
+
+
 def test_equation_2_wants_more_points_than_delta():
     bank = InstanceBank(np.zeros((3, 7)), [np.zeros((count, 3)) for count in (99, 100, 101)])
     assert list(map(len, bank.with_more_than(100).points)) == [101]

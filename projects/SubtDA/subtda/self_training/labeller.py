@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from mmengine.dist import all_gather_object, get_dist_info
 from mmengine.registry import TASK_UTILS
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from darkped_core.errors import DarkpedError
@@ -15,6 +16,8 @@ from ..annotations import Annotations, State
 from ..datasets.edgar import EdgarDataset
 
 _FATES = {'replace': State.UNCERTAIN, 'keep': State.LABEL, 'ignore': State.IGNORED}
+_SAME_SPOT = 0.25  # m
+_CHANCE = 10  # so few repeats may be chance, however few scans there are
 
 
 def divide(found: Annotations, positive: float, negative: float, uncertain: State) -> Annotations:
@@ -33,6 +36,14 @@ def admitting(scores: np.ndarray, count: int) -> float:
     if count >= len(scores):
         return 0.0
     return float(np.nextafter(np.sort(scores)[-count - 1], np.float32(np.inf)))
+
+
+def without_fixtures(found: list[Annotations], share: float) -> list[Annotations]:
+    """Drop the boxes at any spot, in the sensor's frame, that has a box in over ``share`` of scans."""
+    centres = np.concatenate([boxes.boxes[:, :2] for boxes in found])
+    repeats = KDTree(centres).query_ball_point(centres, _SAME_SPOT, return_length=True)
+    rare = np.split(repeats <= max(share * len(found), _CHANCE), np.cumsum(list(map(len, found))))
+    return [boxes[rows] for boxes, rows in zip(found, rare, strict=False)]
 
 
 def load_batches(
@@ -63,6 +74,8 @@ class ThresholdLabeller:
             pass, the thresholds rise until they fit. The paper has no such limit, but a weak
             source needs it: a false box that is kept or replaced is never learnt as background,
             so such boxes multiply from epoch to epoch.
+        fixture_share: A box at the same spot in more than this share of the scans is furniture
+            or the robot itself, and is dropped. One such box would fill a whole budget.
         batch_size: Scans to predict at once.
     """
 
@@ -72,6 +85,7 @@ class ThresholdLabeller:
         negative: float = 0.2,
         uncertain: str = 'replace',
         budget: tuple[float, float] | None = None,
+        fixture_share: float | None = None,
         batch_size: int = 4,
     ) -> None:
         if not 0 <= negative <= positive or uncertain not in _FATES:
@@ -80,7 +94,7 @@ class ThresholdLabeller:
                 f'it was given {negative}, {positive} and {uncertain!r}.'
             )
         self.positive, self.negative, self.uncertain = positive, negative, _FATES[uncertain]
-        self.budget, self.batch_size = budget, batch_size
+        self.budget, self.fixture_share, self.batch_size = budget, fixture_share, batch_size
 
     def predict(self, model: Any, dataset: EdgarDataset) -> list[Annotations]:
         """Return every scan's detections on every rank; the ranks share the work."""
@@ -105,6 +119,8 @@ class ThresholdLabeller:
         ``first`` holds the labels of the first round, and is empty in that round.
         """
         positive, negative = self.positive, self.negative
+        if self.fixture_share is not None:
+            found = without_fixtures(found, self.fixture_share)
         if self.budget is not None:
             scores = np.concatenate([boxes.scores for boxes in found])
             kept, uncertain = (round(share * len(found)) for share in self.budget)
