@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from darkped_core.errors import DarkpedError
+from darkped_core.model_file import ModelFile
 from darkped_core.ops.boxes import iou_3d
 from subtda import PedestrianDetector
 from subtda.annotations import State
@@ -20,6 +21,7 @@ from subtda.models.votes import assign, count_votes, decode, encode
 from subtda.simulation.bodies import make_person
 from subtda.simulation.sensors import PATTERNS
 from subtda.site.floor import Floor
+from subtda.site.own_body import find_own_body
 from subtda.transforms.rerender import render
 from tests.helpers import person, random_boxes
 
@@ -186,3 +188,12 @@ def test_a_stray_vote_between_two_people_does_not_swallow_them():
         encode(boxes, positions), scores, positions, torch.ones(5), torch.zeros(5).long()
     )
     assert found[:, 1].tolist() == pytest.approx([0.1, 0.5], abs=0.01)
+
+
+def test_what_rides_with_the_sensor_is_not_reported(detect, tmp_path):
+    points, _ = field_with([(-1.1, 0), (6, 0)], 'stand')
+    file = ModelFile.read(BUILTIN)
+    file.inference['own_body'] = find_own_body([points] * 10, [Floor.flat(1.2)] * 10, moving=True)
+    file.save(tmp_path / 'model.pth')
+    assert len(detect(points).boxes) == 2
+    assert PedestrianDetector(tmp_path)(points).boxes[:, 0] == pytest.approx([6], abs=0.2)

@@ -1,10 +1,13 @@
 """Algorithm 1 and the stage runner, at a tiny size."""
 
+import json
 import re
 import shutil
 
 import pytest
 import torch
+from mmengine import Config
+from mmengine.runner import Runner
 
 from darkped_core.compat.config_paths import packaged_configs
 from darkped_core.engine.config import read_config, unfold
@@ -112,6 +115,29 @@ def test_a_source_checkpoint_replaces_pretraining(unbroken, data, tmp_path):
         train(tmp_path, {**OPTIONS, 'load_from': str(folder / 'pretrain' / 'epoch_2.pth')}), weights
     )
     assert not list(tmp_path.glob('pretrain/*.pth'))
+
+
+def test_the_stock_runner_runs_the_config_that_a_stage_leaves(unbroken, data, tmp_path):
+    (saved,) = unbroken[0].glob('self_train/*.py')
+    config = Config.fromfile(saved)
+    config.work_dir = str(tmp_path)
+    assert_same(dict(Runner.from_cfg(config).train().cpu().state_dict()), unbroken[1])
+
+
+def test_detect_and_score_give_the_figures_of_test(data, darkped, tmp_path):
+    options = {**TINY, 'train_dataloader.sampler.epoch_size': 300, 'test_dataloader.batch_size': 1}
+    options |= {'domains.target': dict(data_root='data/kitti', split='train', sensor_height=1.8)}
+    stages = unfold(read_config('subt/pointpillars_source_small.py'), options)
+    metrics = run_stages(stages, tmp_path)['train']
+    found = tmp_path / 'found'
+    darkped(
+        'detect', tmp_path, data / 'kitti', '--out', found, '--threshold', 0, '--sensor-height', 1.8
+    )
+    out = darkped('score', data / 'kitti', found, '--split', 'train', '--range', 'paper', '--json')[
+        1
+    ]
+    assert metrics['AP/BEV@0.25'] > 20
+    assert json.loads(out) == pytest.approx(metrics, abs=0.01)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_names_the_batch(data, tmp_path):

@@ -118,9 +118,10 @@ def evaluate(stage: Config, weights: PathLike) -> Metrics:
     """Score a checkpoint or model file on the stage's test data, and save the metrics."""
     if stage.get('test_dataloader') is None:
         return {}
-    stage = copy.deepcopy(stage)
-    stage.load_from, stage.resume = str(weights), False
+    stage, folder = copy.deepcopy(stage), Path(stage.work_dir)
+    # A folder of its own, or the runner would overwrite the config that training saved.
+    stage.work_dir, stage.load_from, stage.resume = str(folder / 'evaluation'), str(weights), False
     metrics = DarkpedRunner.from_cfg(stage).test()
     if is_main_process():
-        write_text(Path(stage.work_dir, METRICS_FILE), json.dumps(metrics, indent=2))
+        write_text(folder / METRICS_FILE, json.dumps(metrics, indent=2))
     return metrics

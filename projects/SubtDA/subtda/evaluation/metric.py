@@ -23,7 +23,8 @@ class PedestrianMetric(BaseMetric):
     default_prefix = ''
 
     def __init__(self, extent: Sequence[float] | None = None, **options: Any) -> None:
-        super().__init__(**options)
+        # 'gpu' gathers over the process group, on CPUs too; 'cpu' would need a shared disk.
+        super().__init__(**{'collect_device': 'gpu', **options})
         self.extent = extent
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:

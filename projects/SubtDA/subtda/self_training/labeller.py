@@ -39,7 +39,7 @@ def admitting(scores: np.ndarray, count: int) -> float:
 
 
 def without_fixtures(found: list[Annotations], share: float) -> list[Annotations]:
-    """Drop the boxes at any spot, in the sensor's frame, that has a box in over ``share`` of scans."""
+    """Drop the boxes at any spot that has one in over ``share`` of the scans."""
     centres = np.concatenate([boxes.boxes[:, :2] for boxes in found])
     repeats = KDTree(centres).query_ball_point(centres, _SAME_SPOT, return_length=True)
     rare = np.split(repeats <= max(share * len(found), _CHANCE), np.cumsum(list(map(len, found))))
