@@ -41,6 +41,7 @@ def draw_scans(panels: Sequence[Panel], path: PathLike, caption: str) -> None:
         np.percentile(shown, [0.5, 99.5], axis=0),
         *(p.floor.level_boxes(p.boxes)[:, :2] for p in panels),
     ]
+    marks += [p.floor.level_boxes(p.truth)[:, :2] for p in panels if p.truth is not None]
     low, high = np.concatenate(marks).min(0) - 1.5, np.concatenate(marks).max(0) + 1.5
     width, depth = high - low
     columns = 1 if width > 2 * depth else min(2, len(panels))

@@ -41,7 +41,7 @@ class Survey:
         seen = [floor for floor in floors if floor.seen]
         heights = [floor.height for floor in seen or floors]
         up = np.median([floor.turn[2] for floor in seen or floors], axis=0)
-        roll, pitch = (round(angle, 1) for angle in tilt_of(up / np.linalg.norm(up)))
+        roll, pitch = (round(angle, 1) or 0.0 for angle in tilt_of(up / np.linalg.norm(up)))
         leveller = replace(
             given, usual_height=round(float(np.median(heights)), 2), roll=roll, pitch=pitch
         )
