@@ -32,7 +32,9 @@ def model_path(path: PathLike) -> Path:
 def read_tensors(path: PathLike) -> dict[str, Any]:
     """Read a model file or training checkpoint, refusing anything but tensors and plain data."""
     if not Path(path).is_file():
-        raise DarkpedError(f'{path} does not exist. Give a model file or a training checkpoint.')
+        raise DarkpedError(
+            f'{path} does not exist. Give a {MODEL_FILE}, or the folder of a finished run.'
+        )
     try:
         content = torch.load(path, map_location='cpu', weights_only=True)
     except Exception as error:  # torch raises half a dozen kinds for a bad file
