@@ -5,6 +5,7 @@ from mmengine import Config
 
 from darkped_core.engine.config import unfold
 from darkped_core.engine.muon import MuonAdamW, orthogonalised
+from darkped_core.engine.runner import DarkpedRunner
 from darkped_core.engine.sampler import SeededSampler, sample_randomness, sample_rng
 from darkped_core.engine.schedule import AdamOneCycle
 from darkped_core.errors import DarkpedError
@@ -85,6 +86,13 @@ def test_muon_evens_out_singular_values_and_fits_a_linear_map():
         loss.backward()
         optimiser.step()
     assert loss < 0.01
+
+
+def test_runners_made_in_the_same_second_keep_their_own_logs(tmp_path, monkeypatch):
+    monkeypatch.setattr('time.strftime', lambda *args: 'one_second')
+    for name in 'ab':
+        DarkpedRunner(torch.nn.Identity(), str(tmp_path / name)).logger.info(f'from {name}')
+    assert 'from b' in (tmp_path / 'b' / 'one_second' / 'one_second.log').read_text()
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -1,5 +1,6 @@
 """mmengine's ``Runner``, made to work on CPUs and to be strict about checkpoints."""
 
+import itertools
 import logging
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from torch import nn
 from ..compat.checkpoints import without_log_history
 from ..files import atomic
 from ..model_file import load_weights, read_tensors
+
+_RUNNERS = itertools.count()
 
 
 def bare_model(runner: Runner) -> nn.Module:
@@ -35,6 +38,12 @@ def join_ranks(launcher: str, **options: Any) -> None:
 
 class DarkpedRunner(Runner):
     """The stock runner with a short console, DDP on CPUs, and safe checkpoints."""
+
+    def __init__(self, *args: Any, experiment_name: str | None = None, **kwargs: Any) -> None:
+        # mmengine keys its logger, message hub and visualiser by this name and the second, so a
+        # stage that follows another quickly would write into that one's log.
+        name = f'{experiment_name or "darkped"}_{next(_RUNNERS)}'
+        super().__init__(*args, experiment_name=name, **kwargs)
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         join_ranks(self.launcher, **env_cfg.get('dist_cfg', {}))
