@@ -51,7 +51,7 @@ class ConsensusLabeller(ThresholdLabeller):
         over_time: Use the other scans. Without it, every scan stands alone.
         anchored: What the first round called background stays so, unless it moves. Otherwise
             anything that drifts over the threshold escapes its loss, and drifts on.
-        options: The rest of ``ThresholdLabeller``'s.
+        batch_size: Scans to predict at once.
     """
 
     def __init__(
@@ -62,9 +62,9 @@ class ConsensusLabeller(ThresholdLabeller):
         positive: float = 0.5,
         negative: float = 0.4,
         alone: float = 0.7,
-        **options: Any,
+        batch_size: int = 4,
     ) -> None:
-        super().__init__(positive, negative, 'ignore', **options)
+        super().__init__(positive, negative, 'ignore', batch_size=batch_size)
         self.turns = [rotation(yaw=0.4 * k) * (1, (-1) ** k, 1) for k in range(views)]
         self.over_time, self.anchored, self.alone = over_time, anchored, alone
         self._track: Track | None = None
