@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from darkped_core import __version__
 from darkped_core.errors import DarkpedError
 
-COMMANDS = ('demo', 'adapt', 'detect', 'score', 'simulate', 'train', 'test')
+COMMANDS = ('demo', 'adapt', 'detect', 'score', 'simulate', 'train', 'test', 'table')
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -1,7 +1,9 @@
 """The flags that several subcommands share."""
 
 import argparse
+import importlib
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,17 +46,22 @@ def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Parse ``--cfg-options`` as mmengine does, with ``--seed`` among them."""
+def parse_options(words: Sequence[str]) -> dict[str, Any]:
+    """Parse ``KEY=VALUE`` words as mmengine does."""
     from mmengine.config import DictAction
 
-    for option in args.cfg_options:
+    for option in words:
         if '=' not in option:
             raise DarkpedError(f"--cfg-options takes KEY=VALUE without blanks, not '{option}'.")
     parsed = argparse.Namespace()
-    DictAction([], 'options')(None, parsed, args.cfg_options)
+    DictAction([], 'options')(None, parsed, words)
+    return parsed.options
+
+
+def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Parse ``--cfg-options``, with ``--seed`` among them."""
     seed = getattr(args, 'seed', None)
-    return parsed.options | ({} if seed is None else {'randomness.seed': seed})
+    return parse_options(args.cfg_options) | ({} if seed is None else {'randomness.seed': seed})
 
 
 def seed(text: str) -> int:
@@ -62,6 +69,13 @@ def seed(text: str) -> int:
     if not 0 <= int(text) < 1 << 32:
         raise ValueError(text)
     return int(text)
+
+
+def metrics_table(rows: Mapping[str, Mapping[str, Any]]) -> str:
+    """Tabulate metrics by name, in the manner of the half that they come from."""
+    camera = any('images' in row for row in rows.values())
+    report = importlib.import_module(f'{"spmf" if camera else "subtda"}.evaluation.report')
+    return report.metrics_table(rows)
 
 
 def read_stages(args: argparse.Namespace) -> tuple[dict[str, Any], Path]:

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from darkped.options import add_run_arguments, read_stages
+from darkped.options import add_run_arguments, metrics_table, read_stages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,14 +19,13 @@ def run(args: argparse.Namespace) -> None:
     from darkped_core.engine.stages import evaluate
     from darkped_core.errors import DarkpedError
     from subtda.detector import find_model
-    from subtda.evaluation.report import metrics_table
 
     stages, work_dir = read_stages(args)
     stage = list(stages.values())[-1]
     if stage.get('test_dataloader') is None:
         raise DarkpedError(f'{args.config} has no test_dataloader. Use a config with test data.')
-    stage.work_dir = str(work_dir / 'test')
-    say(metrics_table({args.checkpoint.name: evaluate(stage, find_model(args.checkpoint))}))
+    metrics = evaluate(stage, find_model(args.checkpoint), work_dir / 'test')
+    say(metrics_table({args.checkpoint.name: metrics}))
 
 
 if __name__ == '__main__':

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from darkped.options import add_run_arguments, read_stages, seed
+from darkped.options import add_run_arguments, metrics_table, read_stages, seed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,6 @@ def run(args: argparse.Namespace) -> None:
     from darkped_core.console import say
     from darkped_core.engine.stages import run_stages
     from darkped_core.model_file import MODEL_FILE
-    from subtda.evaluation.report import metrics_table
 
     if args.amp and torch.cuda.is_available():
         args.cfg_options.append('optim_wrapper.type=AmpOptimWrapper')

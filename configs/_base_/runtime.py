@@ -5,6 +5,7 @@ default_hooks = dict(
     # Two, because mmengine deletes the oldest before it writes the next.
     checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=2),
     finite_loss=dict(type='FiniteLossHook'),
+    step_seed=dict(type='StepSeedHook'),
     progress=dict(type='ProgressHook'),
 )
 env_cfg = dict(cudnn_benchmark=True, dist_cfg=dict(backend='nccl'))

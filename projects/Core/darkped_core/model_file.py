@@ -64,6 +64,14 @@ def load_weights(model: nn.Module, weights: Mapping[str, Tensor], origin: PathLi
     model.load_state_dict(weights)
 
 
+def score_threshold(inference: Mapping[str, Any], given: float | None) -> float:
+    """Return the least score to report: the one given, or else the model's own."""
+    threshold = inference.get('score_thr', 0.0) if given is None else given
+    if not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
+        raise DarkpedError(f'A score threshold lies between 0 and 1; {threshold} does not.')
+    return threshold
+
+
 def nested_dicts(value: Any) -> Iterator[dict[str, Any]]:
     """Yield every dict inside a config, outermost first."""
     if isinstance(value, dict):

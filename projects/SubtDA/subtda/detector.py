@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from darkped_core.errors import DarkpedError
 from darkped_core.files import PathLike
 from darkped_core.hardware import default_device
-from darkped_core.model_file import ModelFile, model_path
+from darkped_core.model_file import ModelFile, model_path, score_threshold
 
 from .io.points import around_sensor, valid_points
 from .site.floor import Floor, Leveller
@@ -75,12 +75,12 @@ class PedestrianDetector:
         device: str | torch.device | None = None,
     ) -> None:
         file = ModelFile.read(find_model(model))
+        if file.model.get('type') == 'RelitDetector':
+            raise DarkpedError(f'{file.origin} is a camera model, and cannot take scans.')
         self.device = torch.device(device or default_device())
         self.model: Any = file.build(ALLOWED_TYPES).to(self.device)
         settings = file.inference
-        self.score_thr = settings.get('score_thr', 0.0) if score_thr is None else score_thr
-        if not 0 <= self.score_thr <= 1:
-            raise DarkpedError(f'A score threshold lies between 0 and 1; {score_thr} does not.')
+        self.score_thr = score_threshold(settings, score_thr)
         self.shift_only = settings.get('levelling') == 'shift'
         self.own_body = OwnBody(settings.get('own_body', ()))
         self.leveller = Leveller(**settings.get('leveller', {}))

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..ops import boxes as box_ops
-from ..ops.nms import close_pairs, rotated_nms, survivors
+from ..ops.nms import rotated_nms, upright_nms
 from ..ops.voxels import voxel_cells, voxelize
 
 __all__ = [
@@ -75,13 +75,7 @@ def iou3d_boxes_overlap_bev_forward(a: Tensor, b: Tensor, areas: Tensor) -> None
 
 
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
-    order = scores.argsort(descending=True, stable=True)
-    low, high = boxes[order, :2], boxes[order, 2:] + offset
-    area = (high - low).prod(1)
-    i, j = close_pairs((low + high) / 2, (high - low).norm(dim=1) / 2, torch.zeros_like(order))
-    shared = (high[i].minimum(high[j]) - low[i].maximum(low[j])).clamp(min=0).prod(1)
-    overlap = shared / (area[i] + area[j] - shared) > iou_threshold
-    return order[survivors(i[overlap], j[overlap], len(order))]
+    return upright_nms(boxes + boxes.new_tensor([0, 0, offset, offset]), scores, iou_threshold)
 
 
 def nms_rotated(

@@ -4,7 +4,7 @@ Two entries are darkped's own:
 
 ``stages``
     Maps each stage's name to what it changes in the rest of the config. Stages run in order,
-    each from the weights of the one before.
+    each from the weights of the one before. A stage that is None is left out.
 ``domains``
     Maps a domain's name to settings, such as ``data_root``, for every dict in the config that
     has ``domain=<name>``. One line thereby moves all uses of a data set.
@@ -51,42 +51,58 @@ def config_mistakes() -> Iterator[None]:
         raise DarkpedError(f'The config is wrong: {cause}. Check the spelling.') from error
 
 
-def unfold(config: Config, options: Mapping[str, Any] | None = None) -> dict[str, Config]:
+def unfold(
+    config: Config, options: Mapping[str, Any] | None = None, strict: bool = True
+) -> dict[str, Config]:
     """Return each stage's complete config; without ``stages`` there is one, called ``train``.
 
     Args:
         config: It is not changed.
         options: Dotted overrides, as ``--cfg-options`` gives them. ``stages.NAME.KEY`` changes
             one stage, and any other key changes all of them.
+        strict: Refuse an option for a stage or a domain that the config lacks.
     """
     shared = {k: v for k, v in (options or {}).items() if not k.startswith('stages.')}
     plain = config.to_dict()
     stages = plain.pop('stages', None) or {'train': {}}
+    stages = {name: changes for name, changes in stages.items() if changes is not None}
     own: dict[str, dict[str, Any]] = {name: {} for name in stages}
     for key, value in (options or {}).items():
         if key not in shared:
             name, _, rest = key.removeprefix('stages.').partition('.')
-            if name not in stages or not rest:
+            if name in stages and rest:
+                own[name][rest] = value
+            elif strict:
                 raise DarkpedError(
                     f'{key} names no setting of a stage. Write stages.NAME.KEY=VALUE, where NAME '
                     f'is one of {", ".join(stages)}.'
                 )
-            own[name][rest] = value
 
-    unfolded = {}
+    unfolded, named = {}, set()
     for name, changes in stages.items():
         stage = Config(copy.deepcopy(plain), filename=config.filename)
-        for layer in (changes, shared, own[name], {'stage': name}):
+        # What a stage has switched off stays off.
+        applying = {k: v for k, v in shared.items() if not _is_off(changes, k.split('.')[:-1])}
+        for layer in (changes, applying, own[name], {'stage': name}):
             stage.merge_from_dict(copy.deepcopy(layer))
-        _apply_domains(stage)
+        for part in nested_dicts([stage[key] for key in stage]):
+            part.pop('_delete_', None)  # mmengine leaves it where there was nothing to replace
+        domains = stage.pop('domains', {})
+        named |= set(domains)
+        for part in _with_domain([stage[key] for key in stage]):
+            part.update(domains.get(part['domain'], {}))
         unfolded[name] = stage
+    unknown = named - {part['domain'] for part in _with_domain([plain, stages, options])}
+    if strict and unknown:
+        raise DarkpedError(f"Nothing in the config has domain='{min(unknown)}'. Check that name.")
     return unfolded
 
 
-def _apply_domains(config: Config) -> None:
-    domains = config.pop('domains', {})
-    parts = [part for part in nested_dicts([config[key] for key in config]) if 'domain' in part]
-    if unknown := set(domains) - {part['domain'] for part in parts}:
-        raise DarkpedError(f"Nothing in the config has domain='{min(unknown)}'. Check that name.")
-    for part in parts:
-        part.update(domains.get(part['domain'], {}))
+def _is_off(config: Any, path: list[str]) -> bool:
+    for key in path:
+        config = config.get(key, {}) if isinstance(config, dict) else config
+    return config is None
+
+
+def _with_domain(config: Any) -> list[dict[str, Any]]:
+    return [part for part in nested_dicts(config) if 'domain' in part]

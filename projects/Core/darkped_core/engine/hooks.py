@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+import torch
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
@@ -36,6 +38,15 @@ class ProgressHook(Hook):
 
     def after_run(self, runner: Runner) -> None:
         self.bar.close()
+
+
+@HOOKS.register_module()
+class StepSeedHook(Hook):
+    """Seed torch from (seed, rank, step), so that dropout and sampling repeat after a resume."""
+
+    def before_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        entropy = np.random.SeedSequence([runner.seed, runner.rank, runner.iter])
+        torch.manual_seed(int(entropy.generate_state(1)[0]))
 
 
 @HOOKS.register_module()

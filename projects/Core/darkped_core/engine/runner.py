@@ -86,6 +86,18 @@ class DarkpedRunner(Runner):
             with atomic(Path(out_dir, filename)) as partial:
                 super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
 
+    def load_or_resume(self) -> None:
+        """Also load ``load_parts``: each submodule's name, and the file with its weights."""
+        if not self._has_loaded and not self._resume:
+            for part, file in self.cfg.get('load_parts', {}).items():
+                content, prefix = read_tensors(file), f'{part}.'
+                weights = content.get('state_dict', content)
+                own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+                # A file without the prefix holds the part alone, as MMDetection saves a detector.
+                load_weights(bare_model(self).get_submodule(part), own or weights, file)
+                self.logger.info(f'Loaded the {part} from {file}')
+        super().load_or_resume()
+
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         checkpoint = read_tensors(filename)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)

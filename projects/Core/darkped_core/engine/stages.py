@@ -3,7 +3,8 @@
 import copy
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +16,69 @@ from ..console import say
 from ..errors import DarkpedError
 from ..files import PathLike, atomic, write_text
 from ..hardware import keep_freed_memory
-from ..model_file import MODEL_FILE, ModelFile, nested_dicts
+from ..model_file import MODEL_FILE, ModelFile, model_path, nested_dicts
 from .config import config_mistakes
 from .runner import DarkpedRunner, bare_model, join_ranks
 
 METRICS_FILE = 'metrics.json'
 Metrics = dict[str, Any]
+Guard = Callable[[Path], AbstractContextManager[Any]]
+_TRAINING = ('train_dataloader', 'train_cfg', 'optim_wrapper', 'param_scheduler')
+
+
+def train_stages(
+    stages: Mapping[str, Config], folders: Mapping[str, Path], guard: Guard = nullcontext
+) -> Iterator[tuple[str, str]]:
+    """Train each stage that has no model yet, from the weights of the one before.
+
+    These entries of a stage change that course:
+
+    ``pretraining``
+        The stage is not trained if the config has a ``load_from``, which stands for its result.
+    ``load_parts``
+        The stage starts afresh, but for the submodules named here. Each takes its weights from an
+        earlier stage, by name, or from a file.
+    ``train_cfg=None``
+        The stage only puts its model together.
+
+    Args:
+        stages: As ``unfold`` returns them.
+        folders: Where each works. One that holds a checkpoint is resumed.
+        guard: Gives a context for a folder, within which it is trained.
+
+    Yields:
+        Each stage's name and the file of its weights.
+    """
+    given = next(iter(stages.values())).get('load_from')
+    weights, results = given and str(model_path(given)), {}
+    for name, stage in stages.items():
+        if _is_given(stage):
+            say(f'{name}: skipped, since {weights} is given')
+        else:
+            stage, folder = copy.deepcopy(stage), folders[name]
+            stage.work_dir, parts = str(folder), stage.pop('load_parts', None)
+            if parts is not None and (results or not given):
+                stage.load_parts = {k: results.get(v, str(model_path(v))) for k, v in parts.items()}
+                weights = None
+            with guard(folder):
+                if not (folder / MODEL_FILE).exists():
+                    _train(stage, weights)
+            weights = str(folder / MODEL_FILE)
+        results[name] = weights
+        yield name, weights
+
+
+def _is_given(stage: Config) -> bool:
+    return bool(stage.get('load_from') and stage.get('pretraining'))
 
 
 @config_mistakes()
 def run_stages(
     stages: Mapping[str, Config], work_dir: PathLike, resume: bool = False
 ) -> dict[str, Metrics]:
-    """Train each stage from the weights of the one before, and evaluate it.
+    """Run ``train_stages``, and evaluate each stage.
 
     A stage works in ``work_dir/NAME``, and the last one's model is also ``work_dir/model.pth``.
-    A stage marked ``pretraining`` is not trained if it has a ``load_from``: that checkpoint
-    stands for its result.
 
     Args:
         stages: As ``unfold`` returns them.
@@ -49,19 +96,9 @@ def run_stages(
     check_data(list(stages.values()))
     barrier()  # no rank may write results before all have looked for earlier ones
 
-    weights, metrics = first.get('load_from'), {}
-    for name, stage in stages.items():
-        stage, folder = copy.deepcopy(stage), work_dir / name
-        stage.work_dir = str(folder)
-        if weights and stage.get('pretraining'):
-            say(f'{name}: skipped, since {weights} is given')
-        else:
-            if not (folder / MODEL_FILE).exists():
-                _train(stage, weights)
-            weights = str(folder / MODEL_FILE)
-        saved = folder / METRICS_FILE
-        finished = resume and saved.exists()
-        metrics[name] = json.loads(saved.read_text()) if finished else evaluate(stage, weights)
+    metrics = {}
+    for name, weights in train_stages(stages, {name: work_dir / name for name in stages}):
+        metrics[name] = evaluate(stages[name], weights, work_dir / name, resume)
     if is_main_process():
         with atomic(work_dir / MODEL_FILE) as partial:
             shutil.copyfile(weights, partial)
@@ -96,15 +133,20 @@ def check_data(stages: list[Config]) -> None:
 
 
 def _train(stage: Config, weights: str | None) -> None:
-    stage = copy.deepcopy(stage)
     pointer = Path(stage.work_dir, 'last_checkpoint')
     latest = pointer.read_text().strip() if pointer.exists() else ''
     # The name alone, so that a run still resumes after its folder has moved.
     stage.load_from = str(Path(stage.work_dir, Path(latest).name)) if latest else weights
     stage.resume = bool(latest)
     plain = stage.to_dict()
+    if stage.get('train_cfg') is None:
+        stage.update(dict.fromkeys(_TRAINING))
     runner = DarkpedRunner.from_cfg(stage)
-    runner.train()
+    if stage.get('train_cfg') is None:
+        bare_model(runner).init_weights()
+        runner.load_or_resume()
+    else:
+        runner.train()
     if is_main_process():
         model = ModelFile(
             plain['model'], plain.get('inference', {}), bare_model(runner).state_dict()
@@ -114,11 +156,18 @@ def _train(stage: Config, weights: str | None) -> None:
 
 
 @config_mistakes()
-def evaluate(stage: Config, weights: PathLike) -> Metrics:
-    """Score a checkpoint or model file on the stage's test data, and save the metrics."""
+def evaluate(stage: Config, weights: PathLike, folder: Path, reuse: bool = False) -> Metrics:
+    """Score a checkpoint or model file on the stage's test data, and save the metrics in ``folder``.
+
+    With ``reuse``, metrics that are saved there already are returned instead.
+    """
     if stage.get('test_dataloader') is None:
         return {}
-    stage, folder = copy.deepcopy(stage), Path(stage.work_dir)
+    if reuse and (folder / METRICS_FILE).exists():
+        return json.loads((folder / METRICS_FILE).read_text())
+    stage = copy.deepcopy(stage)
+    stage.pop('load_parts', None)
+    stage.update(dict.fromkeys(_TRAINING))
     # A folder of its own, or the runner would overwrite the config that training saved.
     stage.work_dir, stage.load_from, stage.resume = str(folder / 'evaluation'), str(weights), False
     metrics = DarkpedRunner.from_cfg(stage).test()

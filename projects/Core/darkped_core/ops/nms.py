@@ -43,6 +43,41 @@ def close_pairs(centres: Tensor, radii: Tensor, groups: Tensor) -> tuple[Tensor,
     return i.minimum(j), i.maximum(j)
 
 
+def upright_overlaps(boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return indices ``i < j`` of the boxes ``(x0, y0, x1, y1)`` that may overlap, and their IoU."""
+    low, high = boxes[:, :2], boxes[:, 2:]
+    area, group = (high - low).prod(1), low.new_zeros(len(boxes), dtype=torch.long)
+    i, j = close_pairs((low + high) / 2, (high - low).norm(dim=1) / 2, group)
+    shared = (high[i].minimum(high[j]) - low[i].maximum(low[j])).clamp(min=0).prod(1)
+    return i, j, shared / (area[i] + area[j] - shared).clamp(min=1e-12)
+
+
+def upright_nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
+    """Return the indices, best first, of the boxes ``(x0, y0, x1, y1)`` that are kept."""
+    order = scores.argsort(descending=True, stable=True)
+    i, j, iou = upright_overlaps(boxes[order])
+    return order[survivors(i[iou > threshold], j[iou > threshold], len(order))]
+
+
+def merge_votes(boxes: Tensor, scores: Tensor, threshold: float, votes: int) -> tuple[Tensor, Tensor]:
+    """Merge each box ``(x0, y0, x1, y1)`` that NMS keeps with the best that it suppresses.
+
+    Returns:
+        The means of up to ``votes`` boxes, weighted by their scores, and the means of ``votes``
+        scores, of which a missing one is 0.
+    """
+    scores, order = scores.sort(descending=True, stable=True)
+    boxes, index = boxes[order], torch.arange(len(order), device=order.device)
+    i, j, iou = upright_overlaps(boxes)
+    i, j = i[iou > threshold], j[iou > threshold]
+    keep = survivors(i, j, len(order))
+    leader, members = index.scatter_reduce(0, j[keep[i]], i[keep[i]], 'amin').sort(stable=True)
+    weights = scores[members] * (index - torch.searchsorted(leader, leader) < votes)
+    totals = torch.zeros_like(scores).index_add_(0, leader, weights)[keep]
+    sums = torch.zeros_like(boxes).index_add_(0, leader, boxes[members] * weights[:, None])[keep]
+    return sums / totals[:, None].clamp(min=1e-12), totals / votes
+
+
 def rotated_nms(
     boxes: Tensor, scores: Tensor, threshold: float, groups: Tensor | None = None
 ) -> Tensor:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mmengine.evaluator import BaseMetric
 from mmengine.registry import METRICS
+
+from darkped_core.engine.metric import GatheredMetric
 
 from ..io.labels import Labels
 from ..transforms.scene import centre_boxes
@@ -13,18 +14,15 @@ from .report import summarise
 
 
 @METRICS.register_module()
-class PedestrianMetric(BaseMetric):
+class PedestrianMetric(GatheredMetric):
     """AP R40 in the sensor's own frame, exactly as ``darkped score`` gives it.
 
     Args:
         extent: ``(x0, y0, x1, y1)`` in metres; it cuts truth and detections alike.
     """
 
-    default_prefix = ''
-
     def __init__(self, extent: Sequence[float] | None = None, **options: Any) -> None:
-        # 'gpu' gathers over the process group, on CPUs too; 'cpu' would need a shared disk.
-        super().__init__(**{'collect_device': 'gpu', **options})
+        super().__init__(**options)
         self.extent = extent
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:

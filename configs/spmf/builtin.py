@@ -1,0 +1,27 @@
+"""``darkped detect builtin`` on images: Facebook's COCO-trained DETR in MMDetection's own modules.
+
+It is not trained. Class 0 is people.
+"""
+
+attention = dict(embed_dims=256, num_heads=8, batch_first=True)
+layer = dict(self_attn_cfg=attention, ffn_cfg=dict(embed_dims=256, feedforward_channels=2048))
+model = dict(
+    type='RelitDetector',
+    relighter=dict(type='ClassicRetinex'),
+    detector=dict(
+        type='DETR',
+        init_cfg=dict(type='PublicWeights', domain='weights', name='facebook/detr-resnet-50'),
+        backbone=dict(type='ResNet', depth=50, out_indices=(3,)),
+        neck=dict(
+            type='ChannelMapper', in_channels=[2048], out_channels=256, kernel_size=1, act_cfg=None
+        ),
+        encoder=dict(num_layers=6, layer_cfg=layer),
+        decoder=dict(num_layers=6, layer_cfg=dict(**layer, cross_attn_cfg=attention)),
+        positional_encoding=dict(num_feats=128, normalize=True),
+        bbox_head=dict(type='DETRHead', num_classes=91),
+        test_cfg=dict(max_per_img=300),
+    ),
+    test_scale=1.5,
+)
+inference = dict(score_thr=0.8)
+del attention, layer

@@ -1,0 +1,1 @@
+"""Miss rate, COCO AP and image quality. Only ``metric`` needs mmengine."""

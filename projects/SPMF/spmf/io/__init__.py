@@ -1,0 +1,1 @@
+"""Images, videos, their labels and detections; without torch."""

@@ -1,0 +1,1 @@
+"""The networks, and the mathematics of their targets, losses and decoding."""

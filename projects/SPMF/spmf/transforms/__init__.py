@@ -1,0 +1,1 @@
+"""Steps of a pipeline, on the keys that MMDetection's own transforms use."""
