@@ -67,3 +67,54 @@ def darkped(capsys):
         return (status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope='session')
+def scenes(tmp_path_factory):
+    """Generated images where the small camera configs look for them. Tests must not change them."""
+    import cv2
+
+    from spmf.scenes import write_scenes
+
+    folder = tmp_path_factory.mktemp('scenes')
+    write_scenes(folder / 'people', train=12, val=3)
+    for split in ('train', 'eval'):
+        for half, factor in (('low', 0.2), ('high', 1)):
+            (folder / 'lol' / split / half).mkdir(parents=True)
+            for path in sorted((folder / 'people' / 'images').iterdir())[:3]:
+                pixels = cv2.convertScaleAbs(cv2.imread(str(path)), alpha=factor)
+                cv2.imwrite(str(folder / 'lol' / split / half / path.name), pixels)
+    return folder
+
+
+@pytest.fixture
+def images(scenes, monkeypatch):
+    monkeypatch.setenv('DARKPED_DATA', str(scenes))
+    return scenes / 'people'
+
+
+@pytest.fixture(scope='session')
+def camera_run(scenes, tmp_path_factory):
+    """The folder of SPMF's whole schedule at a tiny size, whose model reports all that it sees."""
+    from tests.helpers import TINY_SPMF, train
+
+    folder = tmp_path_factory.mktemp('camera_run')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('DARKPED_DATA', str(scenes))
+        train('spmf/spmf_small.py', folder, TINY_SPMF)
+    return folder
+
+
+@pytest.fixture(scope='session')
+def public_weights():
+    """Return a function that skips the test unless a model of the Hub can be had."""
+    from darkped_core.errors import DarkpedError
+    from spmf.models.hub import read_public
+
+    def need(name):
+        try:
+            read_public(name)
+        except DarkpedError as error:
+            pytest.skip(str(error))
+
+    return need

@@ -1,6 +1,6 @@
 import numpy as np
 
-# Cuts any PointPillars config to a few steps of a few channels.
+# Cuts any config to a few steps.
 TINY = {
     'train_cfg.max_epochs': 1,
     'train_dataloader.batch_size': 2,
@@ -17,6 +17,28 @@ EAGER = {
     'stages.self_train.train_cfg.labeller.budget': (1, 1),
 }
 TINY_ADAPT = {**TINY, 'train_cfg.watchdog.scans': 4, 'domains.sensor.library_size': 30}
+TINY_SPMF = {
+    **TINY,
+    'stages.joint.train_cfg.max_epochs': 2,
+    'model.detector.test_cfg': dict(max_crops=2, corners=6, mirror=False, votes=1, score_thr=0.0),
+    'inference.score_thr': 0.0,
+}
+
+
+def train(config, folder, options, resume=False):
+    """Run a packaged config, and return the weights that it ends with."""
+    from darkped_core.engine.config import read_config, unfold
+    from darkped_core.engine.stages import run_stages
+    from darkped_core.model_file import ModelFile
+
+    run_stages(unfold(read_config(config), options), folder, resume)
+    return ModelFile.read(folder).state_dict
+
+
+def assert_same(a, b):
+    import torch
+
+    torch.testing.assert_close(a, b, atol=0, rtol=0)
 
 
 def flags(options):
@@ -41,3 +63,37 @@ def write_set(root, scans, labels=None):
     for name, text in (labels or {}).items():
         (root / 'labels' / f'{name}.txt').write_text(text)
     return root
+
+
+def image_sample(people=(), regions=(), **metainfo):
+    """Return a data sample with these boxes."""
+    import torch
+    from mmengine.structures import InstanceData
+
+    import darkped_core.compat  # noqa: F401
+
+    # isort: split
+    from mmdet.structures import DetDataSample
+
+    sample = DetDataSample(metainfo=metainfo)
+    for field, rows in (('gt_instances', people), ('ignored_instances', regions)):
+        boxes = torch.tensor(rows, dtype=torch.float32).reshape(-1, 4)
+        setattr(sample, field, InstanceData(bboxes=boxes, labels=torch.zeros(len(boxes)).long()))
+    return sample
+
+
+def build(config):
+    """Build a camera module."""
+    from mmengine.config import ConfigDict
+    from mmengine.registry import MODELS, init_default_scope
+
+    import spmf.plugin  # noqa: F401
+
+    init_default_scope('mmdet')
+    return MODELS.build(ConfigDict(config))
+
+
+def last_stage(config, **options):
+    from darkped_core.engine.config import read_config, unfold
+
+    return list(unfold(read_config(config), options).values())[-1]

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from darkped.options import add_cfg_options, add_scan_arguments, cfg_options, seed
+from darkped.inputs import add_mount_arguments, add_recording_arguments
+from darkped.options import add_cfg_options, add_tensorboard, cfg_options, seed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,10 +12,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         'scans', type=Path, help='a bag, a folder of scans, or a data set (its train split)'
     )
     parser.add_argument('--out', type=Path, required=True, help='the folder for the model')
-    add_scan_arguments(parser)
+    add_recording_arguments(parser)
+    add_mount_arguments(parser)
     parser.add_argument('--model', default='builtin', help='the model to start from')
     parser.add_argument('--config', default='subt/adapt.py', help='the recipe')
     add_cfg_options(parser)
+    add_tensorboard(parser)
     parser.add_argument('--seed', type=seed)
     parser.add_argument('--resume', action='store_true', help='continue the run in --out')
 

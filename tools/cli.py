@@ -9,7 +9,10 @@ from collections.abc import Sequence
 from darkped_core import __version__
 from darkped_core.errors import DarkpedError
 
-COMMANDS = ('demo', 'adapt', 'detect', 'score', 'simulate', 'train', 'test', 'table')
+COMMANDS = (
+    *('demo', 'check', 'adapt', 'detect', 'view', 'export'),
+    *('score', 'simulate', 'train', 'test', 'table'),
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

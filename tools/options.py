@@ -1,4 +1,4 @@
-"""The flags that several subcommands share."""
+"""The flags that the subcommands which run a config share."""
 
 import argparse
 import importlib
@@ -32,17 +32,10 @@ def add_cfg_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that say which scans to read, and how the sensor is mounted."""
-    parser.add_argument('--split', help="a list in the data set's ImageSets")
-    parser.add_argument('--topic', help='of a bag that has several point-cloud topics')
-    parser.add_argument('--sensor-height', type=float, metavar='M', help='default: estimated')
+def add_tensorboard(parser: argparse.ArgumentParser) -> None:
+    """Add ``--tensorboard``."""
     parser.add_argument(
-        '--tilt',
-        type=float,
-        nargs=2,
-        metavar=('ROLL', 'PITCH'),
-        help='in degrees, pitch positive downward; estimated up to 35° either side of this',
+        '--tensorboard', action='store_true', help='also write curves and pictures for TensorBoard'
     )
 
 
@@ -59,9 +52,13 @@ def parse_options(words: Sequence[str]) -> dict[str, Any]:
 
 
 def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Parse ``--cfg-options``, with ``--seed`` among them."""
+    """Parse ``--cfg-options``, with ``--seed`` and ``--tensorboard`` among them."""
     seed = getattr(args, 'seed', None)
-    return parse_options(args.cfg_options) | ({} if seed is None else {'randomness.seed': seed})
+    options = {} if seed is None else {'randomness.seed': seed}
+    if getattr(args, 'tensorboard', False):
+        backends = [{'type': 'LocalVisBackend'}, {'type': 'TensorboardVisBackend'}]
+        options['visualizer'] = {'type': 'Visualizer', 'vis_backends': backends}
+    return parse_options(args.cfg_options) | options
 
 
 def seed(text: str) -> int:
@@ -78,12 +75,12 @@ def metrics_table(rows: Mapping[str, Mapping[str, Any]]) -> str:
     return report.metrics_table(rows)
 
 
-def read_stages(args: argparse.Namespace) -> tuple[dict[str, Any], Path]:
+def read_stages(args: argparse.Namespace, **more: Any) -> tuple[dict[str, Any], Path]:
     """Return the config of each stage with the flags applied, and the folder to work in."""
     from darkped_core.engine.config import read_config, unfold
 
     os.environ.setdefault('LOCAL_RANK', args.local_rank)
     flags = {'launcher': args.launcher, 'verbose': args.verbose}
-    stages = unfold(read_config(args.config), cfg_options(args) | flags)
+    stages = unfold(read_config(args.config), cfg_options(args) | flags | more)
     configured = next(iter(stages.values())).get('work_dir')
     return stages, Path(args.work_dir or configured or Path('work_dirs', Path(args.config).stem))

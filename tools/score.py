@@ -3,51 +3,68 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
+from darkped.inputs import add_range, extent, is_camera
+from darkped.options import metrics_table
 from darkped_core.errors import DarkpedError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('truth', type=Path, help='a data set, or a folder of label files')
-    parser.add_argument('detections', type=Path, help='a folder with NAME.txt for every scan')
-    parser.add_argument('--split', help='score only this list of ImageSets, or this list file')
     parser.add_argument(
-        '--range',
-        nargs='+',
-        metavar='M',
-        help="cut both sides by their centres: 'paper', X0 Y0 X1 Y1, or X0 Y0 Z0 X1 Y1 Z1",
+        'truth',
+        type=Path,
+        help="a data set, a folder of label files, COCO JSON or CityPersons' .mat",
+    )
+    parser.add_argument(
+        'detections', type=Path, help='the folder that `detect` wrote, or COCO results'
     )
     parser.add_argument(
         '--json', nargs='?', const='-', metavar='FILE', help='print JSON, or write it to a file too'
     )
+    scans = parser.add_argument_group('scans')
+    scans.add_argument('--split', help='score only this list of ImageSets, or this list file')
+    add_range(scans, 'cut both sides by their centres')
+    images = parser.add_argument_group('images')
+    images.add_argument('--plot', type=Path, metavar='FILE.png', help='draw the miss-rate curves')
 
 
-def _extent(words: list[str]) -> list[float]:
-    from subtda.geometry import PAPER_EXTENT
+def _score_images(args: argparse.Namespace) -> dict[str, Any]:
+    from spmf.evaluation.miss_rate import Comparison
+    from spmf.evaluation.report import plot_curves, summarise
+    from spmf.io.results import read_results
+    from spmf.io.truth import ImageSet
 
-    if words == ['paper']:
-        return list(PAPER_EXTENT)
-    try:
-        numbers = [float(word) for word in ' '.join(words).replace(',', ' ').split()]
-    except ValueError:
-        numbers = []
-    low, high = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
-    if len(numbers) not in (4, 6) or not all(map(float.__lt__, low, high)):
-        raise DarkpedError(
-            f"--range {' '.join(words)} is no range. Give 'paper', or the low corner and then the "
-            'high one: X0 Y0 X1 Y1, or X0 Y0 Z0 X1 Y1 Z1.'
-        )
-    return numbers
+    if args.split or args.range:
+        raise DarkpedError('--split and --range apply to scans. Give the label file of one split.')
+    if args.plot and args.plot.suffix.lower() not in ('.png', '.pdf', '.svg'):
+        raise DarkpedError('--plot must end in .png, .pdf or .svg.')
+    truth = ImageSet(args.truth)
+    if all(image.ignored.all() for image in truth.images):
+        raise DarkpedError(f'{args.truth} labels nobody, so there is no miss rate.')
+    comparison = Comparison(
+        list(zip(truth.images, read_results(args.detections, truth), strict=True))
+    )
+    if args.plot:
+        plot_curves(comparison, args.plot)
+    return summarise(comparison, truth.simulated)
+
+
+def _score_scans(args: argparse.Namespace) -> dict[str, Any]:
+    from subtda.evaluation.folders import compare_folders
+    from subtda.evaluation.report import summarise
+
+    if args.plot:
+        raise DarkpedError('--plot applies to images.')
+    cut = args.range and extent(args.range)
+    return summarise(*compare_folders(args.truth, args.detections, args.split, cut))
 
 
 def run(args: argparse.Namespace) -> None:
     from darkped_core.files import write_text
-    from subtda.evaluation.folders import compare_folders
-    from subtda.evaluation.report import metrics_table, summarise
 
-    extent = args.range and _extent(args.range)
-    summary = summarise(*compare_folders(args.truth, args.detections, args.split, extent))
-    rounded = {k: round(v, 2) if isinstance(v, float) else v for k, v in summary.items()}
+    summary = (_score_images if is_camera(args.truth) else _score_scans)(args)
+    rounded = json.loads(json.dumps(summary), parse_float=lambda text: round(float(text), 2))
     text = json.dumps(rounded, indent=2)
     if args.json not in (None, '-'):
         write_text(args.json, text + '\n')

@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--out', type=Path, required=True, help='what is finished here is reused')
     parser.add_argument('--small', action='store_true', help="use each config's _small sibling")
     parser.add_argument('--seeds', type=int, default=1, metavar='N', help='default: 1')
-    parser.add_argument('--repeat', nargs='+', metavar='ROW', help='only these rows get all N seeds')
+    parser.add_argument(
+        '--repeat', nargs='+', metavar='ROW', help='only these rows get all N seeds'
+    )
     parser.add_argument('--rows', nargs='+', metavar='ROW', help='leave out all other rows')
     add_cfg_options(parser)
     parser.add_argument(
@@ -45,7 +47,9 @@ def _definition(names: list[str]) -> tuple[str, dict[str, Any]]:
         rows = {k: str(here / v) if (here / v).is_file() else v for k, v in config.rows.items()}
         return Path(names[0]).stem, {**config.to_dict(), 'rows': rows}
     stems = [Path(name).stem for name in names]
-    return 'table', {'rows': dict(zip(stems if len(set(stems)) == len(names) else names, names, strict=True))}
+    return 'table', {
+        'rows': dict(zip(stems if len(set(stems)) == len(names) else names, names, strict=True))
+    }
 
 
 def _runs(args: argparse.Namespace, files: dict[str, str]) -> list[Any]:
@@ -57,7 +61,9 @@ def _runs(args: argparse.Namespace, files: dict[str, str]) -> list[Any]:
     if not 1 <= args.seeds <= 100:
         raise DarkpedError('--seeds is the number of seeds, from 1 to 100.')
     configs = {
-        row: read_config(f'{file.removesuffix(".py").removesuffix("_small")}_small.py' if args.small else file)
+        row: read_config(
+            f'{file.removesuffix(".py").removesuffix("_small")}_small.py' if args.small else file
+        )
         for row, file in files.items()
         if row in (args.rows or files)
     }
@@ -91,6 +97,10 @@ def run(args: argparse.Namespace) -> None:
     rows, metrics = by_row(runs), next(iter(runs[0].metrics.values()))
     half = 'spmf' if 'images' in metrics else 'subtda'
     columns = definition.get('columns', _COLUMNS[half])
+    if 'parameters' in definition:
+        columns = {'Parameters (M)': 'parameters', **columns}
+        for each in runs:
+            each.count_parameters(definition['parameters'])
     title = definition.get('title', 'Results') + (', small configs' if args.small else '')
     text = markdown(title, rows, columns)
     write_text(args.out / f'{name}.md', text)
@@ -100,5 +110,7 @@ def run(args: argparse.Namespace) -> None:
     shown = [row for row in definition.get('picture', ()) if row in rows] or list(rows)[:4]
     models = {row: Path(rows[row][0].weights) for row in shown}
     dataset = list(rows[shown[0]][0].tests.values())[-1].test_dataloader.dataset
-    importlib.import_module(f'{half}.side_by_side').draw_test_set(models, dataset, args.out / f'{name}.png')
+    importlib.import_module(f'{half}.side_by_side').draw_test_set(
+        models, dataset, args.out / f'{name}.png'
+    )
     print(f'\n{text}\nIt is in {args.out / name}.md, with a .csv and pictures.')

@@ -32,4 +32,9 @@ relighting_stages = dict(
         test_evaluator=dict(type='RelightingMetric'),
     ),
 )
+# The cascade mode: RetinexNet is trained apart, and then put before the trained detector.
+cascade_stages = dict(
+    **relighting_stages,
+    cascade=dict(load_parts=dict(relighter='enhance', detector='detect'), train_cfg=None),
+)
 del alone, relighting

@@ -34,6 +34,10 @@ small = dict(
         optim_wrapper=dict(optimizer=dict(lr=0.003)),
         param_scheduler=dict(milestones=[1], gamma=0.2),
     ),
+    # As many crops as SPMF's detector sees, alone and then jointly.
+    epochs=15,
+    resnet=dict(depth=18, frozen_stages=2, init_cfg=dict(name='timm/resnet18.a1_in1k')),
+    pyramid=dict(test_scale=0.8, tallest=112),
     relighter=dict(channels=16, depth=2, kernel=3),
     detector=dict(
         backbone=dict(channels=[32, 48, 64, 96], num_stacks=1, width=0.75),

@@ -2,30 +2,22 @@
 
 _base_ = ['pointpillars_source.py']
 
-alpha = 0.1
-head = _base_.model.bbox_head
+domains = dict(plclm=dict(alpha=0.1), itsus=dict(min_points=100))  # α and δ
+weighted = dict(_delete_=True, type='ConfidenceWeightedLoss', domain='plclm')
 self_train = dict(
-    # PLCLM
     model=dict(
         bbox_head=dict(
-            loss_cls=dict(
-                _delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_cls
-            ),
-            loss_bbox=dict(
-                _delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_bbox
-            ),
-            loss_dir=dict(
-                _delete_=True, type='ConfidenceWeightedLoss', alpha=alpha, loss=head.loss_dir
-            ),
+            loss_cls=dict(**weighted, loss=_base_.model.bbox_head.loss_cls),
+            loss_bbox=dict(**weighted, loss=_base_.model.bbox_head.loss_bbox),
+            loss_dir=dict(**weighted, loss=_base_.model.bbox_head.loss_dir),
         )
     ),
-    # ITSUS, where min_points is δ
     train_dataloader=dict(
         dataset=dict(
             **_base_.target,
             labelled=False,
             pipeline=[
-                dict(type='InstanceTransferTransform', source=_base_.source, min_points=100),
+                dict(type='InstanceTransferTransform', domain='itsus', source=_base_.source),
                 *_base_.augment_and_pack,
             ],
         )
@@ -40,4 +32,4 @@ self_train = dict(
     param_scheduler=dict(eta_max=0.0015),
 )
 stages = dict(pretrain=dict(pretraining=True), self_train=self_train)
-del alpha, head, self_train
+del weighted, self_train

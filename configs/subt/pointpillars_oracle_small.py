@@ -1,5 +1,7 @@
-"""The small network trained on the target's own labels: what adaptation may hope to reach."""
+"""The oracle with PointPillars, for two CPU cores."""
 
-_base_ = ['pointpillars_source_small.py']
+_base_ = ['pointpillars_oracle.py', '../_base_/small_lidar.py']
 
-domains = dict(source=dict(data_root='data/edgar'))
+model = _base_.small.pointpillars
+train_dataloader = _base_.small.train_dataloader
+train_cfg = _base_.small.train_cfg

@@ -1,7 +1,7 @@
-"""Source Only for two CPU cores: a narrower network that sees 25.6 m ahead and 9.6 m aside."""
+"""Source Only with PointPillars, for two CPU cores."""
 
-_base_ = ['pointpillars_source.py', '../_base_/small_pointpillars.py']
+_base_ = ['pointpillars_source.py', '../_base_/small_lidar.py']
 
-model = _base_.small.model
+model = _base_.small.pointpillars
 train_dataloader = _base_.small.train_dataloader
 train_cfg = _base_.small.train_cfg

@@ -76,7 +76,9 @@ def test_one_cycle_is_torchs():
 
 def test_muon_evens_out_singular_values_and_fits_a_linear_map():
     torch.manual_seed(0)
-    values = torch.linalg.svdvals(orthogonalised(torch.randn(64, 16) * torch.logspace(-1, 0, 16)))
+    values = torch.linalg.svdvals(
+        orthogonalised(torch.randn(1, 64, 16) * torch.logspace(-1, 0, 16))
+    )
     assert 0.6 < values.min() < values.max() < 1.3
     layer, x = torch.nn.Linear(16, 16), torch.randn(64, 16)
     optimiser = MuonAdamW(layer.parameters(), lr=0.03)

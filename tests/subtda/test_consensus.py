@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from subtda.annotations import Annotations, State
-from subtda.plugin import ConsensusLabeller, EdgarDataset
-from subtda.self_training.consensus import agree
+from subtda.datasets.edgar import EdgarDataset
+from subtda.self_training.consensus import ConsensusLabeller, agree
 from subtda.simulation.bodies import make_person
 from subtda.simulation.objects import make_object
 from subtda.simulation.raycast import cast_things

@@ -10,10 +10,10 @@ from darkped_core.engine.sampler import SeededSampler
 from darkped_core.errors import DarkpedError
 from darkped_core.ops.boxes import bev_iou
 from subtda.annotations import Annotations
+from subtda.datasets.edgar import EdgarDataset
 from subtda.datasets.instance_bank import InstanceBank
 from subtda.geometry import FLOOR_Z, bottom_centres, points_of
 from subtda.io.scan_set import ScanSet
-from subtda.plugin import EdgarDataset
 from subtda.transforms.scene import read_scene
 from tests.helpers import person, write_set
 

@@ -12,8 +12,8 @@ from subtda.annotations import Annotations, State
 from subtda.datasets.instance_bank import InstanceBank
 from subtda.models.batch import BatchLabels
 from subtda.models.losses import confidence_weights
-from subtda.plugin import InstanceTransferTransform, ThresholdLabeller
-from subtda.transforms.instances import transfer_instances
+from subtda.self_training.labeller import ThresholdLabeller
+from subtda.transforms.instances import InstanceTransferTransform, transfer_instances
 from subtda.transforms.scene import read_scene, write_scene
 from tests.helpers import person, write_set
 

@@ -5,8 +5,8 @@ from scipy.spatial.distance import pdist
 from darkped_core.engine.sampler import SeededSampler
 from darkped_core.ops.boxes import bev_iou
 from subtda.annotations import State
+from subtda.datasets.edgar import EdgarDataset
 from subtda.geometry import FLOOR_Z, bottom_centres, points_of, rotation
-from subtda.plugin import EdgarDataset
 from subtda.simulation.bodies import make_person
 from subtda.simulation.raycast import cast_things
 from subtda.simulation.sensors import PATTERNS, angles

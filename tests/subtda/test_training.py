@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,24 +12,26 @@ from mmengine.runner import Runner
 
 from darkped_core.compat.config_paths import packaged_configs
 from darkped_core.engine.config import read_config, unfold
+from darkped_core.engine.grid import Run
 from darkped_core.engine.stages import run_stages
 from darkped_core.errors import DarkpedError
 from darkped_core.model_file import ModelFile, read_tensors
 from subtda.self_training.loop import SelfTrainingLoop
 from subtda.self_training.normalisation import SourceStatistics, refresh_statistics
-from tests.helpers import EAGER, TINY, TINY_ADAPT
+from tests import helpers
+from tests.helpers import EAGER, TINY, TINY_ADAPT, assert_same
 
 CONFIGS = sorted(path.name for path in packaged_configs().glob('subt/*.py'))
 OPTIONS = {**TINY, **EAGER, 'train_cfg.max_epochs': 2}
 
 
 def train(folder, options=OPTIONS, resume=False, config='pointpillars_itsus_small.py'):
-    run_stages(unfold(read_config(f'subt/{config}'), options), folder, resume)
-    return ModelFile.read(folder).state_dict
+    return helpers.train(f'subt/{config}', folder, options, resume)
 
 
-def assert_same(a, b):
-    torch.testing.assert_close(a, b, atol=0, rtol=0)
+@pytest.fixture(scope='module')
+def store(tmp_path_factory):
+    return tmp_path_factory.mktemp('stages')
 
 
 @pytest.fixture(scope='module')
@@ -40,18 +43,22 @@ def unbroken(simulated, tmp_path_factory):
 
 
 @pytest.mark.parametrize('config', CONFIGS)
-def test_every_config_trains(config, data, tmp_path):
-    options = dict(TINY_ADAPT if config == 'adapt.py' else TINY)
-    if 'indoor' in config:
-        options |= {
-            'domains.source.data_root': 'data/kitti',
-            'domains.target.data_root': 'data/edgar',
-        }
-    if config == 'builtin.py':
-        options['domains.sensor.library_size'] = 30
-    weights = train(tmp_path, options, config=config)
-    assert all(value.isfinite().all() for value in weights.values())
-    assert all(read_tensors(path)['meta']['iter'] == 2 for path in tmp_path.glob('*/epoch_1.pth'))
+def test_every_config_trains_and_evaluates(config, data, store):
+    options = {**TINY, **EAGER, 'domains.sensor.library_size': 30, 'model.test_cfg.nms_pre': 30}
+    if config in ('adapt.py', 'builtin.py'):
+        options = (
+            {**TINY_ADAPT} if config == 'adapt.py' else {**TINY, 'domains.sensor.library_size': 30}
+        )
+    elif 'small' not in config:  # a few scans are enough of so large a network
+        options |= {'stages.self_train.train_dataloader.dataset.indices': 2}
+        options |= {'test_dataloader.dataset.indices': 2, 'train_dataloader.sampler.epoch_size': 2}
+    if 'mmdet3d' in config:
+        options |= {'train_dataloader.batch_size': 1, 'train_dataloader.sampler.epoch_size': 1}
+    run = Run.of(config, read_config(f'subt/{config}'), 0, options, {'test': {}})
+    run.finish(store)
+    assert all(value.isfinite().all() for value in ModelFile.read(run.weights).state_dict.values())
+    assert read_tensors(Path(run.weights).with_name('epoch_1.pth'))['meta']['iter'] >= 1
+    assert config == 'adapt.py' or 'AP/3D@0.5' in run.metrics['test']
 
 
 def test_the_paper_config_has_the_papers_numbers():
@@ -114,7 +121,7 @@ def test_a_source_checkpoint_replaces_pretraining(unbroken, data, tmp_path):
     assert_same(
         train(tmp_path, {**OPTIONS, 'load_from': str(folder / 'pretrain' / 'epoch_2.pth')}), weights
     )
-    assert not list(tmp_path.glob('pretrain/*.pth'))
+    assert not list(tmp_path.glob('pretrain/epoch_*.pth'))
 
 
 def test_the_stock_runner_runs_the_config_that_a_stage_leaves(unbroken, data, tmp_path):

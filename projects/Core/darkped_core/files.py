@@ -65,3 +65,8 @@ def read_text(path: PathLike) -> str:
         return Path(path).read_text(encoding='utf-8-sig')
     except UnicodeDecodeError:
         raise DarkpedError(f'{path} is not UTF-8 text. Save it again as UTF-8.') from None
+
+
+def as_cell(text: str) -> str:
+    """Return text for a CSV file, such that a spreadsheet will not run it as a formula."""
+    return f"'{text}" if text.startswith(('=', '+', '-', '@', '\t', '\r')) else text

@@ -31,12 +31,14 @@ def fast_precision(device: torch.device) -> torch.autocast:
     """
     if device.type == 'cuda' and torch.is_autocast_enabled():
         return torch.autocast('cuda')
-    wanted = os.environ.get('DARKPED_PRECISION') != 'fp32'
+    wanted = os.environ.get('DARKPED_PRECISION') != 'fp32' and not torch.jit.is_tracing()
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and _has_bf16(device.type))
 
 
 def working_dtype(device: torch.device) -> torch.dtype:
     """Return the type that the autocast in force gives to matrix products."""
+    if torch.jit.is_tracing():
+        return torch.float32
     probe = torch.empty(0, 0, device=device)
     return (probe @ probe).dtype
 

@@ -4,9 +4,11 @@ Opening one runs nothing from it. ``docs/formats.md`` describes the format.
 """
 
 import importlib
+import io
 import json
 import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .compat.checkpoints import inert_log_history
 from .errors import DarkpedError
 from .files import PathLike, atomic
 
@@ -36,7 +39,8 @@ def read_tensors(path: PathLike) -> dict[str, Any]:
             f'{path} does not exist. Give a {MODEL_FILE}, or the folder of a finished run.'
         )
     try:
-        content = torch.load(path, map_location='cpu', weights_only=True)
+        with inert_log_history():
+            content = torch.load(path, map_location='cpu', weights_only=True)
     except Exception as error:  # torch raises half a dozen kinds for a bad file
         cause = 'holds Python objects, which darkped will not run, or is damaged'
         cause = cause if zipfile.is_zipfile(path) else 'is cut short or is not a checkpoint'
@@ -51,8 +55,20 @@ def read_tensors(path: PathLike) -> dict[str, Any]:
     return content
 
 
+def write_tensors(path: PathLike, content: Mapping[str, Any]) -> None:
+    """Write what ``read_tensors`` reads, whole or not at all."""
+    # Through memory, since torch reports a full disk as a fault of its own.
+    torch.save(content, written := io.BytesIO())
+    with atomic(path) as partial:
+        partial.write_bytes(written.getbuffer())
+
+
 def load_weights(model: nn.Module, weights: Mapping[str, Tensor], origin: PathLike) -> None:
     """Load every weight of ``model``; a checkpoint that does not fit is an error."""
+    for name, module in model.named_modules():
+        # A layer may know other layouts of its weight.
+        if hasattr(module, 'adopt') and isinstance(weights.get(f'{name}.weight'), Tensor):
+            weights = {**weights, f'{name}.weight': module.adopt(weights[f'{name}.weight'])}  # type: ignore[operator]
     have = {name: getattr(value, 'shape', None) for name, value in weights.items()}
     need = {name: value.shape for name, value in model.state_dict().items()}
     wrong = sorted(str(name) for name in have | need if have.get(name) != need.get(name))
@@ -103,8 +119,7 @@ class ModelFile:
         config = json.dumps({'model': self.model, 'inference': self.inference})
         weights = {name: value.cpu().contiguous() for name, value in self.state_dict.items()}
         content = dict(format=_FORMAT, version=FORMAT_VERSION, config=config, state_dict=weights)
-        with atomic(path) as partial, partial.open('wb') as file:
-            torch.save(content, file)
+        write_tensors(path, content)
 
     @classmethod
     def read(cls, path: PathLike) -> 'ModelFile':
@@ -145,10 +160,23 @@ class ModelFile:
                     )
                 modules.add(allowed[part['type']])
         scopes = [getattr(importlib.import_module(m), 'SCOPE', None) for m in modules if m]
+        scope = next(filter(None, scopes), 'mmengine')
         try:
-            with DefaultScope.overwrite_default_scope(next(filter(None, scopes), 'mmengine')):
+            with DefaultScope.overwrite_default_scope(scope), self._no_larger_than_the_file():
                 model = MODELS.build(ConfigDict(config))
-        except (AssertionError, AttributeError, KeyError, TypeError, ValueError) as error:
+        except Exception as error:  # any argument of any layer may be wrong
             raise DarkpedError(f'{self.origin} describes no valid model: {error}') from error
         load_weights(model, self.state_dict, self.origin)
-        return model.eval()
+        model.eval()
+        return model
+
+    def _no_larger_than_the_file(self) -> AbstractContextManager[Any]:
+        """Return a context that stops a config which asks for far more weights than it has."""
+        room = 2 * sum(getattr(value, 'numel', int)() for value in self.state_dict.values()) + 1e7
+
+        def count(module: nn.Module, name: str, weight: Tensor | None) -> None:
+            nonlocal room
+            if (room := room - 1000 - (0 if weight is None else weight.numel())) < 0:
+                raise ValueError('it is far larger than its weights')
+
+        return nn.modules.module.register_module_parameter_registration_hook(count)

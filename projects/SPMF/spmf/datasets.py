@@ -1,6 +1,6 @@
 """The mmengine data sets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,13 @@ from numpy import ndarray
 from darkped_core.engine.sampler import sample_randomness
 from darkped_core.errors import DarkpedError
 from darkped_core.files import data_path
+from darkped_core.findings import Finding
 
+from .checks import label_findings
 from .io.frames import read_labelled
-from .io.images import images_in, read_image
+from .io.images import images_in, read_image, write_image
 from .io.truth import ImageSet, corners
+from .pictures import draw_boxes
 from .transforms.pack import Results, write_picture
 
 _HINT = (
@@ -43,6 +46,12 @@ class _DecodedImages(BaseDataset):
 
     def load(self, index: int) -> Results:
         raise NotImplementedError
+
+    @staticmethod
+    def picture(inputs: Any, sample: Any, path: Path) -> None:
+        """Draw the first sample of a training batch."""
+        pixels, boxes = inputs[0].permute(1, 2, 0).numpy(), sample.gt_instances.bboxes.numpy()
+        write_image(path, draw_boxes(pixels, boxes[:0], boxes[:0, 0], boxes))
 
     def prepare_data(self, index: int) -> Results:
         with sample_randomness(index):
@@ -74,7 +83,9 @@ class PedestrianImages(_DecodedImages):
     ) -> None:
         if not data_path(ann_file).is_file():
             raise DarkpedError(f'{data_path(ann_file)} does not exist.', _HINT)
-        self.labels = ImageSet(data_path(ann_file), data_path(image_folder) if image_folder else None)
+        self.labels = ImageSet(
+            data_path(ann_file), data_path(image_folder) if image_folder else None
+        )
         self.min_visibility = min_visibility
         super().__init__(**options)
 
@@ -86,6 +97,10 @@ class PedestrianImages(_DecodedImages):
         if not people:
             raise DarkpedError(f'{labels.path} labels nobody. Check its annotations and classes.')
         return [{'truth': image} for image in labels.images]
+
+    def quick_findings(self, config: Any) -> Iterator[tuple[Path, Finding]]:
+        """Yield what a look at the labels shows."""
+        return ((self.labels.path, finding) for finding in label_findings(self.labels))
 
     def full_init(self) -> None:
         if not self._fully_initialized:

@@ -18,7 +18,7 @@ _EPOCHS = {'decompose': 2, 'enhance': 3, 'detect': 6, 'joint': 2}
 
 
 def run_demo(out: Path, scale: float = 1.0) -> None:
-    """Write ``results.md`` and ``scenes.png`` into ``out``. What is finished there is reused.
+    """Write ``camera.md`` and ``scenes.png`` into ``out``. What is finished there is reused.
 
     Args:
         scale: Multiplies the amount of data, and of training.
@@ -44,5 +44,5 @@ def run_demo(out: Path, scale: float = 1.0) -> None:
     say('3/3  Draw')
     models = {names[stage]: out / 'spmf' / stage for stage in ('detect', 'joint')}
     draw_test_set(models, stages['joint'].test_dataloader.dataset, out / 'scenes.png')
-    write_text(out / 'results.md', text + '\n')
+    write_text(out / 'camera.md', text + '\n')
     say(f'\n{text}\n\nThe picture is {out / "scenes.png"}')

@@ -1,5 +1,6 @@
 """From an image to boxes and scores."""
 
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ ALLOWED_TYPES: dict[str, str | None] = dict.fromkeys(
     ],
     'spmf.plugin',
 )
+_CROWD = 'This DETR sees at most 100 things an image, and misses some of so large a crowd.'
 
 
 class Detections(NamedTuple):
@@ -109,9 +111,10 @@ class ImageDetector:
         """Detect in what ``tensor`` returns."""
         if self.model.detector is None:
             raise DarkpedError('This model only relights. Give that of a stage with a detector.')
-        found = self.model.detect(image)
-        found = found[found.scores >= self.score_thr]
-        return Detections(found.bboxes.cpu().numpy(), found.scores.cpu().numpy())
+        boxes, scores = (column.cpu().numpy() for column in self.model.detect(image))
+        if (scores >= 0.5).sum() > getattr(self.model.detector, 'num_queries', np.inf) / 2:
+            warnings.warn(_CROWD, stacklevel=1)
+        return Detections(boxes[scores >= self.score_thr], scores[scores >= self.score_thr])
 
     def __call__(self, image: PathLike | ArrayLike) -> Detections:
         """Detect in a file, or in an RGB, RGBA or grey array of uint8, uint16 or floats to 1."""

@@ -33,7 +33,10 @@ def contact_sheet(rows: Sequence[tuple[str, Sequence[ndarray]]], height: int = 3
     strips = []
     for title, images in rows:
         sizes = ((max(round(i.shape[1] * height / i.shape[0]), 1), height) for i in images)
-        scaled = [cv2.resize(i, s, interpolation=cv2.INTER_AREA) for i, s in zip(images, sizes, strict=True)]
+        scaled = [
+            cv2.resize(i, s, interpolation=cv2.INTER_AREA)
+            for i, s in zip(images, sizes, strict=True)
+        ]
         strips.append(np.hstack([np.pad(image, ((22, 0), (0, 4), (0, 0))) for image in scaled]))
         _write(strips[-1], title, (4, 15), _TRUE, 1)
     width = max(strip.shape[1] for strip in strips)

@@ -29,7 +29,11 @@ def _street(rng: np.random.Generator, horizon: int) -> ndarray:
     canvas[horizon:] = _colour(rng, 60, 170)
     left = -int(rng.integers(40))
     while left < WIDTH:
-        right, top, glass = left + int(rng.integers(40, 110)), int(rng.integers(-20, horizon - 20)), _colour(rng)
+        right, top, glass = (
+            left + int(rng.integers(40, 110)),
+            int(rng.integers(-20, horizon - 20)),
+            _colour(rng),
+        )
         cv2.rectangle(canvas, (left, top), (right, horizon), _colour(rng), -1)
         for x in range(left + 6, right - 10, int(rng.integers(12, 24))):
             for y in range(top + 6, horizon - 14, 20):
@@ -60,7 +64,9 @@ def _person(canvas: ndarray, rng: np.random.Generator, foot: ndarray, size: floa
         steps = [np.array([math.sin(turn), math.cos(turn)]) * length * size / 2 for turn in turns]
         return [start, start + steps[0], start + steps[0] + steps[1]]
 
-    strokes = [(limb(hip + (side * size / 30, 0), side * stride, 0.48), trousers, 0.08) for side in (-1, 1)]
+    strokes = [
+        (limb(hip + (side * size / 30, 0), side * stride, 0.48), trousers, 0.08) for side in (-1, 1)
+    ]
     strokes += [([hip, neck + (0, size / 20)], shirt, 0.19)]
     strokes += [
         (limb(neck + (side * size / 11, size / 30), side * rng.uniform(0, 0.4), 0.34), shirt, 0.055)
@@ -89,7 +95,9 @@ def draw_scene(rng: np.random.Generator) -> tuple[ndarray, list[list[int]]]:
             _thing(canvas, rng, foot, size)
     shade = cv2.resize(rng.uniform(0.75, 1.1, (4, 5)), (WIDTH, HEIGHT))[..., None]
     grain = rng.normal(0, 3, canvas.shape)
-    return cv2.convertScaleAbs((cv2.GaussianBlur(canvas, (0, 0), 0.7) * shade + grain).clip(0)), boxes
+    return cv2.convertScaleAbs(
+        (cv2.GaussianBlur(canvas, (0, 0), 0.7) * shade + grain).clip(0)
+    ), boxes
 
 
 def write_scenes(folder: Path, train: int = 300, val: int = 60, seed: int = 0) -> None:

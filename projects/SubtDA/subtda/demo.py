@@ -1,7 +1,6 @@
 """The LiDAR demo: from simulated roads to a simulated mine, by the paper's method and by ours."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +13,12 @@ from .adaptation import adapt
 from .detector import PedestrianDetector
 from .evaluation.ap import Comparison
 from .evaluation.report import metrics_table, summarise
-from .geometry import PAPER_EXTENT, in_range
+from .geometry import PAPER_EXTENT
 from .io.labels import Labels
 from .io.recording import open_recording
 from .io.scan_set import ScanSet
-from .pictures import Panel, draw_scans
+from .side_by_side import draw_test_set
 from .simulation.data_sets import write_data_set
-from .site.floor import Leveller
 
 
 def run_demo(out: Path, scale: float = 1.0) -> None:
@@ -65,7 +63,7 @@ def run_demo(out: Path, scale: float = 1.0) -> None:
         'PointPillars, adapted (SubtDA)': out / 'itsus',
         'darkped adapt': out / 'adapt',
     }
-    _draw(models, scans, out / 'gallery.png')
+    draw_test_set(models, {'data_root': str(mine.absolute()), 'split': 'val'}, out / 'gallery.png')
     write_text(out / 'results.md', metrics_table(rows) + '\n')
     say(f'\n{metrics_table(rows)}\n\nThe picture is {out / "gallery.png"}')
 
@@ -77,19 +75,3 @@ def _score(model: str | Path, scans: ScanSet) -> dict[str, Any]:
         (scans.labels(name), Labels.of_people(*detect(scans.points(name)))) for name in scans.files
     )
     return summarise(Comparison.of(frames, PAPER_EXTENT), scans.simulated)
-
-
-def _draw(models: Mapping[str, Path], scans: ScanSet, path: Path) -> None:
-    name = max(scans.files, key=lambda name: in_range(scans.labels(name).boxes, PAPER_EXTENT).sum())
-    points, truth = scans.points(name), scans.labels(name).boxes
-    floor, panels = Leveller()(points), []
-    for title, model in models.items():
-        boxes, scores = PedestrianDetector(model)(points)
-        ahead = in_range(boxes, PAPER_EXTENT)
-        shown = points[in_range(points, PAPER_EXTENT)], floor, boxes[ahead], scores[ahead]
-        panels.append(Panel(title, *shown, truth[in_range(truth, PAPER_EXTENT)]))
-    draw_scans(
-        panels,
-        path,
-        'A simulated gallery from above, in metres. Dotted: the people. Pink: detections.',
-    )

@@ -28,9 +28,10 @@ ALLOWED_TYPES: dict[str, str | None] = {
     **dict.fromkeys(
         ['PillarDetector', 'PackedPillarEncoder', 'BatchedPillarScatter'], 'subtda.models.pillars'
     ),
-    **dict.fromkeys(
-        ['SECOND', 'SECONDFPN', 'AlignedAnchor3DRangeGenerator', 'DeltaXYZWLHRBBoxCoder']
-    ),
+    **dict.fromkeys(['SecondDetector', 'SparseMiddleEncoder'], 'subtda.models.second'),
+    'IoUHead': 'subtda.models.iou_head',
+    **dict.fromkeys(['SECOND', 'SECONDFPN', 'DeltaXYZWLHRBBoxCoder']),
+    **dict.fromkeys(['Anchor3DRangeGenerator', 'AlignedAnchor3DRangeGenerator']),
     **dict.fromkeys(['mmdet.FocalLoss', 'mmdet.SmoothL1Loss', 'mmdet.CrossEntropyLoss']),
     **dict.fromkeys(['BN', 'BN1d', 'Conv2d', 'deconv']),
 }
@@ -64,6 +65,10 @@ class PedestrianDetector:
         sensor_height: Metres above the floor; by default it is estimated from each scan.
         tilt: The sensor's roll and pitch in degrees. It is needed only beyond 35°.
         device: By default, the GPU if there is one.
+        origin: Where the sensor was, for points in map coordinates; boxes are then in those too.
+
+    Attributes:
+        intensity: Whether the model needs it as the points' fourth field.
     """
 
     def __init__(
@@ -73,6 +78,7 @@ class PedestrianDetector:
         sensor_height: float | None = None,
         tilt: tuple[float, float] | None = None,
         device: str | torch.device | None = None,
+        origin: ArrayLike | None = None,
     ) -> None:
         file = ModelFile.read(find_model(model))
         if file.model.get('type') == 'RelitDetector':
@@ -81,9 +87,14 @@ class PedestrianDetector:
         self.model: Any = file.build(ALLOWED_TYPES).to(self.device)
         settings = file.inference
         self.score_thr = score_threshold(settings, score_thr)
+        self.intensity = getattr(self.model, 'point_fields', 3) > 3
+        self.origin = None if origin is None else np.array(origin, float)
         self.shift_only = settings.get('levelling') == 'shift'
-        self.own_body = OwnBody(settings.get('own_body', ()))
-        self.leveller = Leveller(**settings.get('leveller', {}))
+        try:
+            self.own_body = OwnBody(settings.get('own_body', ()))
+            self.leveller = Leveller(**settings.get('leveller', {}))
+        except (TypeError, ValueError) as error:
+            raise DarkpedError(f'{file.origin} is damaged ({error!r}). Copy it again.') from error
         if sensor_height is not None:
             self.leveller = replace(self.leveller, height=sensor_height)
         if tilt is not None:
@@ -107,10 +118,16 @@ class PedestrianDetector:
             raise DarkpedError(
                 f'Points must have the shape (N, 3), or up to 16 columns; not {points.shape}.'
             )
-        points = self.own_body.remove(around_sensor(valid_points(points)))
-        floor = self.floor(points)
+        points = valid_points(points, self.intensity)
+        if self.origin is not None:
+            points = points - np.pad(self.origin, (0, points.shape[1] - 3))
+        points = self.own_body.remove(around_sensor(points).astype(np.float32, copy=False))
+        floor = self.floor(points[:, :3])
         ((boxes, scores),) = self.model.detect(
             [torch.from_numpy(floor.level(points)).to(self.device)]
         )
         kept = scores >= self.score_thr
-        return Detections(floor.restore(boxes[kept].cpu().numpy()), scores[kept].cpu().numpy())
+        boxes = floor.restore(boxes[kept].cpu().numpy())
+        if self.origin is not None:
+            boxes = boxes + np.pad(self.origin, (0, 4))
+        return Detections(boxes, scores[kept].cpu().numpy())

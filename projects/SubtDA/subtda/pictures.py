@@ -10,10 +10,18 @@ from numpy import ndarray
 
 from darkped_core.files import PathLike, atomic
 
+from .annotations import State
 from .geometry import FLOOR_Z, corners
 from .site.floor import Floor
 
-_FOUND, _TRUE, _PAPER = '#ff4fa3', '#ffffff', '#101418'
+_TRUE, _PAPER = '#ffffff', '#101418'
+STATE_COLOURS = {
+    State.LABEL: '#ff4fa3',
+    State.TRANSFERRED: '#35d0ff',
+    State.UNCERTAIN: '#ffc233',
+    State.IGNORED: '#9aa0a6',
+}
+LEGEND = 'Pink: labels. Blue: transferred. Grey: ignored.'
 
 
 class Panel(NamedTuple):
@@ -25,6 +33,7 @@ class Panel(NamedTuple):
     boxes: ndarray
     scores: ndarray
     truth: ndarray | None = None
+    states: ndarray | None = None
 
 
 def _outline(axes: Axes, boxes: ndarray, colour: str, style: str, margin: float) -> None:
@@ -61,13 +70,14 @@ def draw_scans(panels: Sequence[Panel], path: PathLike, caption: str) -> None:
         if panel.truth is not None:
             _outline(axes, panel.floor.level_boxes(panel.truth), _TRUE, ':', 0.3)
         boxes = panel.floor.level_boxes(panel.boxes)
-        _outline(axes, boxes, _FOUND, '-', 0)
-        for box, score in zip(boxes, panel.scores, strict=True):
+        states = [State.LABEL] * len(boxes) if panel.states is None else panel.states
+        for box, score, state in zip(boxes, panel.scores, states, strict=True):
+            _outline(axes, box[None], STATE_COLOURS[state], '-', 0)
             axes.text(
                 box[0],
                 box[1] + max(box[3:5]) / 2 + 0.2,
                 f'{score:.2f}',
-                color=_FOUND,
+                color=STATE_COLOURS[state],
                 fontsize=8,
                 ha='center',
             )

@@ -14,8 +14,10 @@ from mmengine.config import Config
 
 from ..console import say
 from ..files import data_path
+from ..model_file import read_tensors
 from .config import config_mistakes, unfold
-from .stages import Metrics, check_data, evaluate, train_stages
+from .data_check import check_data
+from .stages import Metrics, evaluate, train_stages
 
 _TRAINING = (
     *('model', 'inference', 'train_dataloader', 'train_cfg', 'optim_wrapper', 'param_scheduler'),
@@ -28,7 +30,9 @@ def fingerprint(stage: Config, keys: Sequence[str], *more: Any) -> str:
     """Name what these entries of a stage would give, with the data where it is now."""
     plain = stage.to_dict()
     content = [{key: plain.get(key) for key in keys}, data_path('data').resolve(), *more]
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[
+        :12
+    ]
 
 
 def stage_folders(stages: Mapping[str, Config], store: Path) -> dict[str, Path]:
@@ -36,7 +40,11 @@ def stage_folders(stages: Mapping[str, Config], store: Path) -> dict[str, Path]:
     names: dict[str, str] = {}
     for name, stage in stages.items():
         parts = stage.get('load_parts')
-        start = list(names.values())[-1:] if parts is None else {k: names.get(v, v) for k, v in parts.items()}
+        start = (
+            list(names.values())[-1:]
+            if parts is None
+            else {k: names.get(v, v) for k, v in parts.items()}
+        )
         names[name] = fingerprint(stage, _TRAINING, start or None)
     return {name: store / own for name, own in names.items()}
 
@@ -85,6 +93,14 @@ class Run:
             folder = folders[last] / 'tests' / fingerprint(stage, _TESTING)
             with _claim(folder):
                 self.metrics[name] = evaluate(stage, self.weights, folder, reuse=True)
+
+    def count_parameters(self, part: str) -> None:
+        """Add to the metrics the millions of weights in a submodule, without its statistics."""
+        weights = read_tensors(self.weights)['state_dict'].items()
+        own = (v for k, v in weights if k.startswith(f'{part}.') and k.endswith(('weight', 'bias')))
+        millions = sum(value.numel() for value in own) / 1e6
+        for metrics in self.metrics.values():
+            metrics['parameters'] = millions
 
 
 def _claim(folder: Path) -> FileLock:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..console import table
 from ..errors import DarkpedError
-from ..files import atomic
+from ..files import as_cell, atomic
 from .grid import Run
 
 Rows = Mapping[str, Sequence[Run]]
@@ -18,7 +18,9 @@ Rows = Mapping[str, Sequence[Run]]
 
 def by_row(runs: Sequence[Run]) -> Rows:
     """Group runs by their row, in order."""
-    return {row: [run for run in runs if run.row == row] for row in dict.fromkeys(r.row for r in runs)}
+    return {
+        row: [run for run in runs if run.row == row] for row in dict.fromkeys(r.row for r in runs)
+    }
 
 
 def _values(runs: Sequence[Run], test: str, key: str) -> np.ndarray:
@@ -45,30 +47,32 @@ def markdown(title: str, rows: Rows, columns: Mapping[str, str]) -> str:
             [row, str(len(runs)), *(_cell(runs, test, key) for key in columns.values())]
             for row, runs in rows.items()
         ]
-        parts += [f'## {test}, {metrics.get("data", "real")} data', table(['', 'Seeds', *columns], lines)]
+        parts += [
+            f'## {test}, {metrics.get("data", "real")} data',
+            table(['', 'Seeds', *columns], lines),
+        ]
     note = '± is the standard deviation over seeds. Brackets hold a 95% bootstrap interval.'
     return '\n\n'.join([*parts, note]) + '\n'
-
-
-def _as_text(name: str) -> str:
-    # A spreadsheet would run a name that starts like a formula.
-    return f"'{name}" if name.startswith(('=', '+', '-', '@', '\t', '\r')) else name
 
 
 def csv_text(rows: Rows, columns: Mapping[str, str]) -> str:
     """Return a line for each row, test set and column, with the mean and the spread."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator='\n')
-    writer.writerow(['row', 'test', 'metric', 'seeds', 'mean', 'std', 'min', 'max', 'data', 'models'])
+    writer.writerow(
+        ['row', 'test', 'metric', 'seeds', 'mean', 'std', 'min', 'max', 'data', 'models']
+    )
     for row, runs in rows.items():
         for test, metrics in runs[0].metrics.items():
             for key in columns.values():
                 values = _values(runs, test, key)
                 spread = f'{values.std(ddof=1):.2f}' if len(values) > 1 else ''
                 mean, low, high = (f'{f(values):.2f}' for f in (np.mean, np.min, np.max))
-                models = _as_text(' '.join(run.weights for run in runs))
-                names = map(_as_text, (row, test, key))
-                writer.writerow([*names, len(runs), mean, spread, low, high, metrics.get('data'), models])
+                models = as_cell(' '.join(run.weights for run in runs))
+                names = map(as_cell, (row, test, key))
+                writer.writerow(
+                    [*names, len(runs), mean, spread, low, high, metrics.get('data'), models]
+                )
     return text.getvalue()
 
 
@@ -82,7 +86,9 @@ def plot_sweep(rows: Rows, sweep: Mapping[str, Any], path: Path) -> None:
         values = [_values(rows[row], test, sweep['metric']) for row in x]
         spread = [v.std(ddof=1) if len(v) > 1 else 0 for v in values]
         label = f'{test}, {metrics.get("data")} data'.replace('$', r'\$')
-        axes.errorbar(list(x.values()), [v.mean() for v in values], spread, fmt='o-', capsize=3, label=label)
+        axes.errorbar(
+            list(x.values()), [v.mean() for v in values], spread, fmt='o-', capsize=3, label=label
+        )
     axes.set(xlabel=sweep['label'], ylabel=f'{sweep["metric"]} (%)', xticks=list(x.values()))
     axes.legend()
     with atomic(path) as partial:

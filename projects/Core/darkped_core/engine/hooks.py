@@ -1,6 +1,7 @@
 """Hooks that every run has."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
+from mmengine.visualization import LocalVisBackend
 from tqdm import tqdm
 
 from ..console import progress
@@ -65,3 +67,37 @@ class FiniteLossHook(Hook):
                 f'those labels, or lower the learning rate. {runner.work_dir} keeps the last good '
                 'checkpoint.'
             )
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        # A finite loss can still have had an infinite gradient, in the epoch's last step.
+        if not all(weight.isfinite().all() for weight in runner.model.parameters()):
+            raise DarkpedError(
+                f'The weights are not finite after epoch {runner.epoch + 1}. Lower the learning '
+                f'rate. {runner.work_dir} keeps the last good checkpoint.'
+            )
+
+
+@HOOKS.register_module()
+class PictureHook(Hook):
+    """Give TensorBoard, or any back end but the local one, a sample from each epoch's last batch."""
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        dataset, backends = runner.train_dataloader.dataset, runner.visualizer._vis_backends
+        wanted = [
+            backend for backend in backends.values() if not isinstance(backend, LocalVisBackend)
+        ]
+        if (
+            wanted
+            and hasattr(dataset, 'picture')
+            and self.end_of_epoch(runner.train_dataloader, batch_idx)
+        ):
+            from PIL import Image
+
+            path = Path(runner.log_dir, f'sample_{runner.epoch + 1}.png')
+            dataset.picture(data_batch['inputs'], data_batch['data_samples'][0], path)
+            for backend in wanted:
+                backend.add_image(
+                    'sample', np.array(Image.open(path).convert('RGB')), runner.epoch + 1
+                )

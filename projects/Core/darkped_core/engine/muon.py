@@ -56,7 +56,9 @@ class MuonAdamW(torch.optim.AdamW):
             for weight, update in zip(weights, updates, strict=True):
                 target = weight.movedim(1, -1) if weight.ndim == 4 else weight
                 target.mul_(1 - rate * decay)
-                target.sub_(update.reshape(target.shape), alpha=0.2 * rate * max(update.shape) ** 0.5)
+                target.sub_(
+                    update.reshape(target.shape), alpha=0.2 * rate * max(update.shape) ** 0.5
+                )
         super().step()
 
     def _look_ahead(self, weight: Any) -> Tensor:

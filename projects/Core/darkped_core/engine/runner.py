@@ -92,7 +92,9 @@ class DarkpedRunner(Runner):
             for part, file in self.cfg.get('load_parts', {}).items():
                 content, prefix = read_tensors(file), f'{part}.'
                 weights = content.get('state_dict', content)
-                own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+                own = {
+                    k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)
+                }
                 # A file without the prefix holds the part alone, as MMDetection saves a detector.
                 load_weights(bare_model(self).get_submodule(part), own or weights, file)
                 self.logger.info(f'Loaded the {part} from {file}')

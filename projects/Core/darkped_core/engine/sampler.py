@@ -1,7 +1,7 @@
 """Samples that are the same whichever worker loads them."""
 
 import random
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +19,12 @@ class Ticket(int):
 
     seed: tuple[int, ...]
     labels: Any
+    extra: Any
+
+    @property
+    def epoch(self) -> int:
+        """Counted from 0."""
+        return self.seed[2]
 
 
 @DATA_SAMPLERS.register_module()
@@ -33,6 +39,7 @@ class SeededSampler(DefaultSampler):
 
     Attributes:
         labels: If set, ``labels[index]`` travels with each index.
+        extra: If set, so does what it returns for the sample's seed.
     """
 
     def __init__(
@@ -41,6 +48,7 @@ class SeededSampler(DefaultSampler):
         super().__init__(dataset, **options)
         self.stream = stream
         self.labels: Sequence[Any] | None = None
+        self.extra: Callable[[tuple[int, ...]], Any] | None = None
         if epoch_size is not None:
             self.num_samples = -(-epoch_size // self.world_size)
             self.total_size = self.num_samples * self.world_size
@@ -54,6 +62,7 @@ class SeededSampler(DefaultSampler):
             ticket = Ticket(indices[position])
             ticket.seed = (*epoch_seed, int(ticket), position // size)
             ticket.labels = None if self.labels is None else self.labels[ticket]
+            ticket.extra = self.extra and self.extra(ticket.seed)
             yield ticket
 
 

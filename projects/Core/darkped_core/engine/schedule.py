@@ -12,18 +12,28 @@ class AdamOneCycle(OneCycleLR):
 
     Args:
         momentum: β₁ at the ends of the cycle and at its peak.
+        cycles: The run is so many cycles of equal length.
     """
 
     def __init__(
-        self, optimizer: Any, momentum: tuple[float, float] = (0.95, 0.85), **options: Any
+        self,
+        optimizer: Any,
+        momentum: tuple[float, float] = (0.95, 0.85),
+        cycles: int = 1,
+        **options: Any,
     ) -> None:
         self.momentum = tuple(momentum)
+        if cycles > 1:
+            options['total_steps'] = -(-(options['end'] - options.get('begin', 0)) // cycles)
+        self.cycles = cycles
         super().__init__(optimizer, **options)
 
     def _get_value(self) -> list[float]:
         return [float(rate) for rate in super()._get_value()]  # numpy's would need unpickling
 
     def step(self) -> None:
+        if self.cycles > 1 and self.last_step + 1 == self.total_steps:
+            self.last_step = -1
         super().step()
         high, low = self.momentum
         rising = self.last_step <= self._schedule_phases[0]['end_step']

@@ -10,14 +10,13 @@ from typing import Any
 
 from mmengine.config import Config
 from mmengine.dist import barrier, is_main_process
-from mmengine.registry import DATASETS, init_default_scope
 
 from ..console import say
 from ..errors import DarkpedError
 from ..files import PathLike, atomic, write_text
-from ..hardware import keep_freed_memory
-from ..model_file import MODEL_FILE, ModelFile, model_path, nested_dicts
+from ..model_file import MODEL_FILE, ModelFile, model_path
 from .config import config_mistakes
+from .data_check import check_data
 from .runner import DarkpedRunner, bare_model, join_ranks
 
 METRICS_FILE = 'metrics.json'
@@ -52,24 +51,20 @@ def train_stages(
     given = next(iter(stages.values())).get('load_from')
     weights, results = given and str(model_path(given)), {}
     for name, stage in stages.items():
-        if _is_given(stage):
-            say(f'{name}: skipped, since {weights} is given')
-        else:
-            stage, folder = copy.deepcopy(stage), folders[name]
-            stage.work_dir, parts = str(folder), stage.pop('load_parts', None)
-            if parts is not None and (results or not given):
-                stage.load_parts = {k: results.get(v, str(model_path(v))) for k, v in parts.items()}
-                weights = None
-            with guard(folder):
-                if not (folder / MODEL_FILE).exists():
-                    _train(stage, weights)
-            weights = str(folder / MODEL_FILE)
+        stage, folder = copy.deepcopy(stage), folders[name]
+        stage.work_dir, parts = str(folder), stage.pop('load_parts', None)
+        if given and stage.get('pretraining'):
+            say(f'{name}: not trained, since {weights} is given')
+            stage.train_cfg = None
+        elif parts is not None and (results or not given):
+            stage.load_parts = {k: results.get(v, str(model_path(v))) for k, v in parts.items()}
+            weights = None
+        with guard(folder):
+            if not (folder / MODEL_FILE).exists():
+                _train(stage, weights)
+        weights = str(folder / MODEL_FILE)
         results[name] = weights
         yield name, weights
-
-
-def _is_given(stage: Config) -> bool:
-    return bool(stage.get('load_from') and stage.get('pretraining'))
 
 
 @config_mistakes()
@@ -114,43 +109,25 @@ def refuse_earlier_run(work_dir: Path) -> None:
         )
 
 
-def check_data(stages: list[Config]) -> None:
-    """Look for all stages' data now, so that a missing folder does not end hour three."""
-    keep_freed_memory()
-    init_default_scope(stages[0].get('default_scope') or 'mmengine')
-    parts = nested_dicts([stage.to_dict() for stage in stages])
-    datasets = [{**part, 'pipeline': []} for part in parts if {'type', 'pipeline'} <= part.keys()]
-    problems = []
-    for dataset in {repr(sorted(d.items())): d for d in datasets if d['type'] in DATASETS}.values():
-        try:
-            DATASETS.build(dataset)
-        except DarkpedError as error:
-            problems.append(error)
-    if problems:
-        causes = dict.fromkeys(str(error) for error in problems)
-        hints = dict.fromkeys(error.hint for error in problems if error.hint)
-        raise DarkpedError('\n'.join(causes), hint='\n'.join(hints))
-
-
 def _train(stage: Config, weights: str | None) -> None:
-    pointer = Path(stage.work_dir, 'last_checkpoint')
-    latest = pointer.read_text().strip() if pointer.exists() else ''
-    # The name alone, so that a run still resumes after its folder has moved.
-    stage.load_from = str(Path(stage.work_dir, Path(latest).name)) if latest else weights
-    stage.resume = bool(latest)
+    # By their names, and not by mmengine's pointer file, which a kill can leave empty.
+    saved = [*Path(stage.work_dir).glob('epoch_*.pth'), *Path(stage.work_dir).glob('iter_*.pth')]
+    latest = max(saved, key=lambda path: int(path.stem.partition('_')[2]), default=None)
+    stage.load_from, stage.resume = str(latest) if latest else weights, bool(latest)
     plain = stage.to_dict()
     if stage.get('train_cfg') is None:
         stage.update(dict.fromkeys(_TRAINING))
     runner = DarkpedRunner.from_cfg(stage)
     if stage.get('train_cfg') is None:
-        bare_model(runner).init_weights()
+        if not weights:
+            bare_model(runner).init_weights()
         runner.load_or_resume()
     else:
         runner.train()
     if is_main_process():
-        model = ModelFile(
-            plain['model'], plain.get('inference', {}), bare_model(runner).state_dict()
-        )
+        averaged = [hook.ema_model.module for hook in runner.hooks if hasattr(hook, 'ema_model')]
+        result = (averaged or [bare_model(runner)])[0]
+        model = ModelFile(plain['model'], plain.get('inference', {}), result.state_dict())
         model.save(Path(stage.work_dir, MODEL_FILE))
     barrier()
 

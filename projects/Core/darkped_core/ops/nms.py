@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from .boxes import bev_iou
 
@@ -12,29 +13,33 @@ def survivors(better: Tensor, worse: Tensor, count: int) -> Tensor:
     Box ``better[k]``, if it is kept itself, suppresses box ``worse[k]``. Each pass settles one
     more link of every chain of overlaps, so a few passes reach the sequential result.
     """
-    keep = torch.ones(count, dtype=torch.bool, device=better.device)
-    while True:
-        settled = torch.ones_like(keep)
-        settled[worse[keep[better]]] = False
-        if torch.equal(settled, keep):
-            return keep
-        keep = settled
+    keep = torch.ones(count, dtype=torch.long, device=better.device)
+    return (torch.jit.script(_settle) if torch.jit.is_tracing() else _settle)(
+        better, worse, keep
+    ) > 0
+
+
+def _settle(better: Tensor, worse: Tensor, keep: Tensor) -> Tensor:
+    changed = True
+    while changed:
+        suppressed = torch.zeros_like(keep).scatter_add(0, worse, keep.index_select(0, better))
+        settled = (suppressed == 0).long()
+        changed, keep = bool((settled - keep).abs().sum() > 0), settled
+    return keep
 
 
 def close_pairs(centres: Tensor, radii: Tensor, groups: Tensor) -> tuple[Tensor, Tensor]:
     """Return indices ``i < j`` of the circles ``(N, 2)``, ``(N,)`` that meet within a group."""
-    if not len(centres):
-        return groups, groups
     # Sweep along a slanted line, so that a wall along an axis does not fall on one spot.
     along = (centres.double() @ centres.new_tensor([0.8, 0.6]).double()).nan_to_num(0, 0, 0)
     reach = radii.double().nan_to_num(0, 0, 0) + 1e-4
-    along = along + groups * (along.max() - along.min() + 2 * reach.max() + 1)
+    along = along + groups * (2 * F.pad(along.abs() + reach, (0, 1)).max() + 1)
     starts, order = (along - reach).sort()
-    index = torch.arange(len(order), device=order.device)
+    index = torch.arange(order.shape[0], device=order.device)
     counts = torch.searchsorted(starts, (along + reach)[order], right=True) - index - 1
     first = torch.repeat_interleave(counts)
     second = (
-        torch.arange(len(first), device=order.device)
+        torch.arange(first.shape[0], device=order.device)
         + (index + 1 + counts - counts.cumsum(0))[first]
     )
     i, j = order[first], order[second]
@@ -46,7 +51,7 @@ def close_pairs(centres: Tensor, radii: Tensor, groups: Tensor) -> tuple[Tensor,
 def upright_overlaps(boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return indices ``i < j`` of the boxes ``(x0, y0, x1, y1)`` that may overlap, and their IoU."""
     low, high = boxes[:, :2], boxes[:, 2:]
-    area, group = (high - low).prod(1), low.new_zeros(len(boxes), dtype=torch.long)
+    area, group = (high - low).prod(1), torch.zeros_like(low[:, 0]).long()
     i, j = close_pairs((low + high) / 2, (high - low).norm(dim=1) / 2, group)
     shared = (high[i].minimum(high[j]) - low[i].maximum(low[j])).clamp(min=0).prod(1)
     return i, j, shared / (area[i] + area[j] - shared).clamp(min=1e-12)
@@ -56,10 +61,12 @@ def upright_nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
     """Return the indices, best first, of the boxes ``(x0, y0, x1, y1)`` that are kept."""
     order = scores.argsort(descending=True, stable=True)
     i, j, iou = upright_overlaps(boxes[order])
-    return order[survivors(i[iou > threshold], j[iou > threshold], len(order))]
+    return order[survivors(i[iou > threshold], j[iou > threshold], order.shape[0])]
 
 
-def merge_votes(boxes: Tensor, scores: Tensor, threshold: float, votes: int) -> tuple[Tensor, Tensor]:
+def merge_votes(
+    boxes: Tensor, scores: Tensor, threshold: float, votes: int
+) -> tuple[Tensor, Tensor]:
     """Merge each box ``(x0, y0, x1, y1)`` that NMS keeps with the best that it suppresses.
 
     Returns:
@@ -67,10 +74,10 @@ def merge_votes(boxes: Tensor, scores: Tensor, threshold: float, votes: int) -> 
         scores, of which a missing one is 0.
     """
     scores, order = scores.sort(descending=True, stable=True)
-    boxes, index = boxes[order], torch.arange(len(order), device=order.device)
+    boxes, index = boxes[order], torch.arange(order.shape[0], device=order.device)
     i, j, iou = upright_overlaps(boxes)
     i, j = i[iou > threshold], j[iou > threshold]
-    keep = survivors(i, j, len(order))
+    keep = survivors(i, j, order.shape[0])
     leader, members = index.scatter_reduce(0, j[keep[i]], i[keep[i]], 'amin').sort(stable=True)
     weights = scores[members] * (index - torch.searchsorted(leader, leader) < votes)
     totals = torch.zeros_like(scores).index_add_(0, leader, weights)[keep]
@@ -94,13 +101,15 @@ def rotated_nms(
     groups = torch.zeros_like(order) if groups is None else groups[order]
     better, worse = close_pairs(boxes[:, :2], boxes[:, 3:5].norm(dim=1) / 2, groups)
     overlap = bev_iou(boxes[better], boxes[worse]) > threshold
-    return order[survivors(better[overlap], worse[overlap], len(order))]
+    return order[survivors(better[overlap], worse[overlap], order.shape[0])]
 
 
 def split_by_scan(
     kept: Tensor, scan: Tensor, batch_size: int, boxes: Tensor, scores: Tensor
 ) -> list[tuple[Tensor, Tensor]]:
     """Return each scan's kept boxes and scores, in the order of ``kept``."""
+    if batch_size == 1:
+        return [(boxes[kept], scores[kept])]
     kept = kept[scan[kept].argsort(stable=True)]
     counts = scan[kept].bincount(minlength=batch_size).tolist()
     return list(zip(boxes[kept].split(counts), scores[kept].split(counts), strict=True))

@@ -32,12 +32,14 @@ class Voxels(NamedTuple):
 
 
 def _rank_in_run(owner: Tensor, counts: Tensor) -> Tensor:
-    return torch.arange(len(owner), device=owner.device) - (counts.cumsum(0) - counts)[owner]
+    return torch.arange(owner.shape[0], device=owner.device) - (counts.cumsum(0) - counts)[owner]
 
 
 def concatenate(clouds: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Join a batch's rows into ``(N, ...)``, and return with them each row's scan ``(N,)``."""
     rows = torch.cat(list(clouds))
+    if len(clouds) == 1:
+        return rows, torch.zeros(rows.shape[0], dtype=torch.long, device=rows.device)
     sizes = torch.tensor([len(cloud) for cloud in clouds], device=rows.device)
     return rows, torch.repeat_interleave(sizes, output_size=len(rows))
 

@@ -23,7 +23,8 @@ class MissRateMetric(GatheredMetric):
         for sample in data_samples:
             predicted = sample['pred_instances']
             boxes, scores = (
-                predicted[key][predicted['labels'] == 0].cpu().numpy() for key in ('bboxes', 'scores')
+                predicted[key][predicted['labels'] == 0].cpu().numpy()
+                for key in ('bboxes', 'scores')
             )
             found = Found.of_corners(boxes, scores)
             self.results.append((sample['truth'], found, sample['simulated']))

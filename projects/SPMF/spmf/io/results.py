@@ -60,7 +60,10 @@ def read_results(path: Path, truth: ImageSet) -> list[Found]:
         _check_searched(path, truth)
         by_image = _by_image(read_json(path), truth)
         found = [
-            Found(checked_boxes([r['bbox'] for r in rows]), np.array([r['score'] for r in rows], float))
+            Found(
+                checked_boxes([r['bbox'] for r in rows]),
+                np.array([r['score'] for r in rows], float),
+            )
             for rows in by_image
         ]
         if not all(np.isfinite(scores).all() and scores.ndim == 1 for _, scores in found):

@@ -83,7 +83,8 @@ class ALFHead(PedestrianHead):
         self.coder = DeltaXYWHBBoxCoder(target_stds=(0.1, 0.1, 0.2, 0.2), clip_border=False)
         self.priors = AnchorGenerator([8 << k for k in range(len(widths))], [1.0], [1.0])
         self.priors.base_anchors = [
-            (4 << k) + torch.tensor(own)[:, None] * torch.tensor([-1, -1 / _ASPECT, 1, 1 / _ASPECT]) / 2
+            (4 << k)
+            + torch.tensor(own)[:, None] * torch.tensor([-1, -1 / _ASPECT, 1, 1 / _ASPECT]) / 2
             for k, own in enumerate(widths)
         ]
         self.heads: Any = nn.ModuleList(nn.ModuleList() for _ in steps)
@@ -99,7 +100,10 @@ class ALFHead(PedestrianHead):
         levels = self.priors.grid_priors([level.shape[2:] for level in x], device=x[0].device)
         anchors, results = torch.cat(levels).expand(len(x[0]), -1, -1), []
         for step in self.heads:
-            maps = (pointwise(last, first(level).relu_()) for (first, last), level in zip(step, x, strict=True))
+            maps = (
+                pointwise(last, first(level).relu_())
+                for (first, last), level in zip(step, x, strict=True)
+            )
             outputs = torch.cat([m.permute(0, 2, 3, 1).reshape(len(m), -1, 5) for m in maps], 1)
             results.append((anchors, outputs[..., 0], outputs[..., 1:]))
             anchors = self._moved(anchors, outputs[..., 1:].detach())
@@ -111,7 +115,9 @@ class ALFHead(PedestrianHead):
 
     def losses(self, outputs: Any, people: BatchBoxes, regions: BatchBoxes) -> dict[str, Tensor]:
         terms = {}
-        for number, ((anchors, logits, deltas), limits) in enumerate(zip(outputs, self.steps, strict=True), 1):
+        for number, ((anchors, logits, deltas), limits) in enumerate(
+            zip(outputs, self.steps, strict=True), 1
+        ):
             rows, targets = [], []
             for image, own in enumerate(anchors):
                 boxes = people.boxes[people.image == image]
@@ -123,7 +129,9 @@ class ALFHead(PedestrianHead):
             focal = py_sigmoid_focal_loss(logits[cared], positive[cared].float(), reduction='sum')
             wanted = self.coder.encode(anchors[positive], torch.cat(targets))
             terms[f'loss_score_{number}'] = focal / count
-            terms[f'loss_box_{number}'] = F.smooth_l1_loss(deltas[positive], wanted, reduction='sum') / count
+            terms[f'loss_box_{number}'] = (
+                F.smooth_l1_loss(deltas[positive], wanted, reduction='sum') / count
+            )
         return terms
 
     def decode(self, outputs: Any) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-def conv_norm(inputs: int, outputs: int, size: int, stride: int = 1, relu: bool = True) -> nn.Module:
+def conv_norm(
+    inputs: int, outputs: int, size: int, stride: int = 1, relu: bool = True
+) -> nn.Module:
     """Return a convolution with batch norm that keeps the size, but for its stride."""
     activation = {'type': 'ReLU'} if relu else None
     return ConvModule(
@@ -97,7 +99,9 @@ class SCSAB(_Residual):
         super().__init__(inputs, outputs, stride)
         inner = max(8, round(width * (inputs + outputs) / 16) * 8)
         self.plain = nn.Sequential(conv_norm(inputs, inner, 1), conv_norm(inner, inner, 3, stride))
-        self.calibrated = nn.Sequential(conv_norm(inputs, inner, 1), SelfCalibratedConv(inner, stride))
+        self.calibrated = nn.Sequential(
+            conv_norm(inputs, inner, 1), SelfCalibratedConv(inner, stride)
+        )
         self.attention = SplitAttention(inner)
         self.expand = conv_norm(inner, outputs, 1, relu=False)
 

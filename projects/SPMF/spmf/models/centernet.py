@@ -38,7 +38,9 @@ class PedestrianCenterNetHead(PedestrianHead):
         heatmap = corner_heatmap(people, cells, shape, iou=0.3)
         at, count = (people.image, cells[:, 1], cells[:, 0]), 2 * max(len(cells), 1)
         return {
-            'loss_center_heatmap': focal_loss(logits[..., 0], heatmap, 1 - covered(regions, shape, STRIDE)),
+            'loss_center_heatmap': focal_loss(
+                logits[..., 0], heatmap, 1 - covered(regions, shape, STRIDE)
+            ),
             'loss_wh': 0.1 * (sizes[at] - (boxes[:, 2:] - boxes[:, :2])).abs().sum() / count,
             'loss_offset': (offsets[at] - (centres - cells)).abs().sum() / count,
         }

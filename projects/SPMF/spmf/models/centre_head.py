@@ -19,7 +19,9 @@ from .dense_head import PedestrianHead
 from .heatmaps import BatchBoxes, axes, covered, peaks, pointwise
 
 
-def closeness(people: BatchBoxes, shape: Sequence[int], stride: int, spread: float) -> tuple[Tensor, Tensor]:
+def closeness(
+    people: BatchBoxes, shape: Sequence[int], stride: int, spread: float
+) -> tuple[Tensor, Tensor]:
     """Return maps ``(B, H, W)`` of how near each cell is to a person's centre, and of who that is.
 
     Nearness is a Gaussian whose σ is ``spread`` times the box's sides, scaled so that every
@@ -37,7 +39,9 @@ def closeness(people: BatchBoxes, shape: Sequence[int], stride: int, spread: flo
     near = patterns.new_zeros(shape[0], *shape[-2:]).scatter_reduce_(0, image, patterns, 'amax')
     index = torch.arange(len(boxes), device=boxes.device)[:, None, None]
     claims = (patterns == near[people.image]) * index
-    return near * (near > 0.05), torch.zeros_like(near).long().scatter_reduce_(0, image, claims, 'amax')
+    return near * (near > 0.05), torch.zeros_like(near).long().scatter_reduce_(
+        0, image, claims, 'amax'
+    )
 
 
 @MODELS.register_module()
@@ -82,7 +86,9 @@ class CentreHead(PedestrianHead):
         cells = torch.stack(torch.meshgrid(axes(merged.shape, merged.device), indexing='xy'), 2)
         sides = outputs[..., 3:].clamp(max=6).exp()
         centres = cells + 0.5 + outputs[..., 1:3] * sides / 4
-        return outputs[..., 0], torch.cat([centres - sides / 2, centres + sides / 2], 3) * self.stride
+        return outputs[..., 0], torch.cat(
+            [centres - sides / 2, centres + sides / 2], 3
+        ) * self.stride
 
     def losses(self, outputs: Any, people: BatchBoxes, regions: BatchBoxes) -> dict[str, Tensor]:
         logits, boxes = outputs

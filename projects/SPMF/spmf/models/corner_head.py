@@ -138,8 +138,13 @@ class SaccadeHead(CornerHead):
         # An ignored person's corners lie on the region's edge, so it grows by a cell.
         cared = 1 - covered(regions, shape, STRIDE, margin=1)
         attention = [
-            (attention_map(people, level.shape, STRIDE << k, band), 1 - covered(regions, level.shape, STRIDE << k))
-            for k, (level, band, _) in enumerate(zip(x[0][1:], self.bands, self.attention_channels, strict=False))
+            (
+                attention_map(people, level.shape, STRIDE << k, band),
+                1 - covered(regions, level.shape, STRIDE << k),
+            )
+            for k, (level, band, _) in enumerate(
+                zip(x[0][1:], self.bands, self.attention_channels, strict=False)
+            )
         ]
 
         terms: dict[str, list[Tensor]] = defaultdict(list)
@@ -148,7 +153,9 @@ class SaccadeHead(CornerHead):
             for k, corner in enumerate(_CORNERS):
                 pool, heat, offset, embedding = self._branches(corner, stack)
                 pooled = pool(output)
-                terms['heatmap'].append(focal_loss(_everywhere(heat, pooled)[:, 0], heatmaps[k], cared))
+                terms['heatmap'].append(
+                    focal_loss(_everywhere(heat, pooled)[:, 0], heatmaps[k], cared)
+                )
                 patches = _patches(pooled, people.image, cells[k])
                 error = F.smooth_l1_loss(_at(offset, patches), offsets[k], reduction='sum')
                 terms['offset'].append(error / max(len(patches), 1))

@@ -30,9 +30,13 @@ class CornerNetSaccade(SingleStageDetector):
 
     def glance(self, views: Tensor, most: int, attend: bool) -> list[Glance]:
         """Run the network on a batch of views."""
-        return self.bbox_head.glance(self.extract_feat(views), most, self.saccades.corner_thr, attend)
+        return self.bbox_head.glance(
+            self.extract_feat(views), most, self.saccades.corner_thr, attend
+        )
 
-    def predict(self, images: Tensor, samples: Sequence[Any], rescale: bool = True) -> Sequence[Any]:
+    def predict(
+        self, images: Tensor, samples: Sequence[Any], rescale: bool = True
+    ) -> Sequence[Any]:
         for image, sample in zip(images, samples, strict=True):
             height, width = sample.img_shape
             boxes, scores = self.saccades(self.glance, image[:, :height, :width])

@@ -1,5 +1,6 @@
 """Corner pooling: running maxima toward a corner."""
 
+import itertools
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ class _RunningMax(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, axis: int, backward: bool) -> Tensor:
         result = x.clone()
         lines = result.unbind(axis)[:: -1 if backward else 1]
-        for before, line in zip(lines, lines[1:], strict=False):
+        for before, line in itertools.pairwise(lines):
             torch.maximum(before, line, out=line)
         ctx.save_for_backward(x, result)
         ctx.axis, ctx.step = axis, -1 if backward else 1

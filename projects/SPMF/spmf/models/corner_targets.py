@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from .heatmaps import BatchBoxes, axes, cell_of, paint
@@ -34,7 +33,9 @@ def corner_heatmap(people: BatchBoxes, cells: Tensor, shape: Sequence[int], iou:
     sides = ((people.boxes[:, 2:] - people.boxes[:, :2]) / STRIDE).ceil()
     radius = gaussian_radius(sides, iou).floor()[:, None]
     sigma = (2 * radius + 1) / 6
-    away = (axis - cell[:, None] for axis, cell in zip(axes(shape, cells.device), cells.T, strict=True))
+    away = (
+        axis - cell[:, None] for axis, cell in zip(axes(shape, cells.device), cells.T, strict=True)
+    )
     along_x, along_y = ((-(d**2) / (2 * sigma**2)).exp() * (d.abs() <= radius) for d in away)
     return paint(along_x, along_y, people.image, shape[0])
 

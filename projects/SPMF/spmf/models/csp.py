@@ -25,7 +25,7 @@ class CSPNeck(nn.Module):
     ) -> None:
         super().__init__()
         self.enlarge = nn.ModuleList(
-            nn.ConvTranspose2d(inputs, channels, 4, factor, (4 - factor) // 2)
+            nn.ConvTranspose2d(inputs, channels, max(4, factor), factor, max(4 - factor, 0) // 2)
             for inputs, factor in zip(in_channels, factors, strict=True)
         )
         self.scale = nn.Parameter(torch.full((len(in_channels), channels), 10.0))
@@ -33,13 +33,17 @@ class CSPNeck(nn.Module):
     def forward(self, x: Sequence[Tensor]) -> tuple[Tensor]:
         maps = (layer(level) for layer, level in zip(self.enlarge, x, strict=True))
         parts = [
-            m * m.square().sum(1, keepdim=True).add(1e-10).rsqrt().to(m.dtype) * s.to(m.dtype)[:, None, None]
+            m
+            * m.square().sum(1, keepdim=True).add(1e-10).rsqrt().to(m.dtype)
+            * s.to(m.dtype)[:, None, None]
             for m, s in zip(maps, self.scale, strict=True)
         ]
         return (torch.cat(parts, 1),)
 
 
-def centre_targets(people: BatchBoxes, regions: BatchBoxes, shape: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+def centre_targets(
+    people: BatchBoxes, regions: BatchBoxes, shape: Sequence[int]
+) -> tuple[Tensor, Tensor, Tensor]:
     """Return the heatmap and its weights, each ``(B, H, W)``, and the centres' cells ``(K, 2)``."""
     boxes = people.boxes / STRIDE
     low, high = boxes[:, :2].floor(), boxes[:, 2:].ceil()
@@ -86,27 +90,36 @@ class CSPHead(PedestrianHead):
 
     def losses(self, outputs: Any, people: BatchBoxes, regions: BatchBoxes) -> dict[str, Tensor]:
         short = people.boxes[:, 3] - people.boxes[:, 1] < self.min_height
-        regions = BatchBoxes(*(torch.cat([a, b[short]]) for a, b in zip(regions, people, strict=True)))
+        regions = BatchBoxes(
+            *(torch.cat([a, b[short]]) for a, b in zip(regions, people, strict=True))
+        )
         people, shape = BatchBoxes(*(part[~short] for part in people)), outputs.shape[:3]
         heatmap, weight, cells = centre_targets(people, regions, shape)
         boxes, count = people.boxes / STRIDE, max(len(cells), 1)
         offsets = (boxes[:, :2] + boxes[:, 2:]) / 2 - cells - 0.5
         at_centres = outputs[people.image, cells[:, 1], cells[:, 0], 1:3]
         steps = torch.arange(-2, 3, device=cells.device)
-        x, y = cell_of((cells[:, None] + torch.cartesian_prod(steps, steps)).float(), shape).unbind(2)
+        x, y = cell_of((cells[:, None] + torch.cartesian_prod(steps, steps)).float(), shape).unbind(
+            2
+        )
         around = outputs[people.image[:, None], y, x, 3:]
         sizes = (boxes[:, 2:] - boxes[:, :2]).flip(1).log()[:, None, : around.shape[2]]
         # Relative to the target, as published; a box one cell wide has a target of 0.
         error = (around - sizes) / sizes.clamp(min=1)
         terms = {
             'loss_centre': focal_loss(outputs[..., 0], heatmap, weight),
-            'loss_size': F.smooth_l1_loss(error, torch.zeros_like(error), reduction='sum') / (25 * count),
+            'loss_size': F.smooth_l1_loss(error, torch.zeros_like(error), reduction='sum')
+            / (25 * count),
             'loss_offset': F.smooth_l1_loss(at_centres, offsets, reduction='sum') / count,
         }
-        return {name: w * term for w, (name, term) in zip(self.loss_weights, terms.items(), strict=True)}
+        return {
+            name: w * term for w, (name, term) in zip(self.loss_weights, terms.items(), strict=True)
+        }
 
     def decode(self, outputs: Any) -> tuple[Tensor, Tensor]:
-        cells = torch.stack(torch.meshgrid(axes(outputs.shape[:3], outputs.device), indexing='xy'), 2)
+        cells = torch.stack(
+            torch.meshgrid(axes(outputs.shape[:3], outputs.device), indexing='xy'), 2
+        )
         centres, sizes = cells + 0.5 + outputs[..., 1:3], outputs[..., 3:].clamp(max=8).exp()
         sides = sizes.flip(3) if self.aspect is None else torch.cat([self.aspect * sizes, sizes], 3)
         boxes = torch.cat([centres - sides / 2, centres + sides / 2], 3) * STRIDE

@@ -50,5 +50,7 @@ class PedestrianHead(BaseModule):
                 rows = rows[upright_nms(boxes[rows], scores[rows], self.nms_thr)]
                 factor = boxes.new_tensor(sample.scale_factor if rescale else (1, 1)).repeat(2)
                 labels = torch.zeros_like(rows)
-                results.append(InstanceData(bboxes=boxes[rows] / factor, scores=scores[rows], labels=labels))
+                results.append(
+                    InstanceData(bboxes=boxes[rows] / factor, scores=scores[rows], labels=labels)
+                )
         return results

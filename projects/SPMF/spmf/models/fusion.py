@@ -17,7 +17,6 @@ from darkped_core.engine.runner import bare_model
 from darkped_core.errors import DarkpedError
 
 READINGS = ('previous batch', 'second pass')
-_RELIGHTER, _DETECTOR = 0, 1
 
 
 class FusionSite(nn.Module):
@@ -31,6 +30,8 @@ class FusionSite(nn.Module):
         relighter: The path of a module in the relighter, whose output is a.
         detector: Likewise in the detector, for b.
         channels: Of a and of b.
+        neutral: Double the gates, and start with a convolution near zero, so that a pretrained
+            detector's features pass unchanged at first. The paper's gates about halve them.
 
     Attributes:
         fused: F of the previous batch or pass, or None before the first.
@@ -40,10 +41,13 @@ class FusionSite(nn.Module):
     mean_gate: Tensor
     updates: Tensor
 
-    def __init__(self, relighter: str, detector: str, channels: Sequence[int]) -> None:
+    def __init__(
+        self, relighter: str, detector: str, channels: Sequence[int], neutral: bool = False
+    ) -> None:
         super().__init__()
         self.paths, self.channels = (relighter, detector), list(channels)
-        self.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(*channels))[..., None, None])
+        weight = nn.init.orthogonal_(torch.empty(*channels), 0.01 if neutral else 1)
+        self.weight, self.gain = nn.Parameter(weight[..., None, None]), 1 + neutral
         # Its shape is the batch's, so FeatureFusionHook saves it and the state dict does not.
         self.register_buffer('fused', None, persistent=False)
         self.register_buffer('mean_gate', torch.ones(sum(channels)))
@@ -60,7 +64,8 @@ class FusionSite(nn.Module):
 
     def gate(self, side: int, fused: Tensor) -> Tensor:
         """Return sigmoid(F) in one side's channels."""
-        return (F.conv2d(fused, self.weight.transpose(0, 1)) if side else fused).sigmoid()
+        logits = F.conv2d(fused, self.weight.transpose(0, 1)) if side else fused
+        return self.gain * logits.sigmoid()
 
     @torch.no_grad()
     def track(self, momentum: float) -> None:
@@ -108,7 +113,9 @@ class FeatureFusion(nn.Module):
     def attach(self, relighter: nn.Module, detector: nn.Module) -> None:
         """Put the gates on the two networks."""
         for site in self.sites.values():
-            for side, (network, path) in enumerate(zip((relighter, detector), site.paths, strict=True)):
+            for side, (network, path) in enumerate(
+                zip((relighter, detector), site.paths, strict=True)
+            ):
                 try:
                     module = network.get_submodule(path)
                 except AttributeError as error:

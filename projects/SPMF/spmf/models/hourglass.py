@@ -19,13 +19,22 @@ Block = Callable[..., nn.Module]
 
 
 class _Hourglass(nn.Module):
-    def __init__(self, block: Block, channels: Sequence[int]) -> None:
+    def __init__(self, block: Block, channels: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
-        pairs = list(zip(channels, channels[1:], strict=False))
-        self.skip = nn.ModuleList(block(fine, fine) for fine, _ in pairs)
-        self.down = nn.ModuleList(block(fine, coarse, 2) for fine, coarse in pairs)
-        self.centre = block(channels[-1], channels[-1])
-        self.back = nn.ModuleList(block(coarse, fine) for fine, coarse in reversed(pairs))
+        levels = list(zip(channels, channels[1:], depths, strict=False))
+
+        def blocks(inputs: int, outputs: int, depth: int, stride: int = 1) -> nn.Module:
+            if depth == 1:
+                return block(inputs, outputs, stride)
+            # Blocks that keep the size are at the wider end, as in Hourglass-104.
+            same = [block(*[max(inputs, outputs)] * 2) for _ in range(depth - 1)]
+            change = [block(inputs, outputs, stride)]
+            return nn.Sequential(*(same + change if outputs < inputs else change + same))
+
+        self.skip = nn.ModuleList(blocks(fine, fine, n) for fine, _, n in levels)
+        self.down = nn.ModuleList(blocks(fine, coarse, n, 2) for fine, coarse, n in levels)
+        self.centre = blocks(channels[-1], channels[-1], depths[-1])
+        self.back = nn.ModuleList(blocks(coarse, fine, n) for fine, coarse, n in reversed(levels))
 
     def forward(self, x: Tensor) -> list[Tensor]:
         """Return each level's sum, finest first."""
@@ -49,6 +58,7 @@ class SCSABHourglass(BaseModule):
     Args:
         block: ``'scsab'`` or ``'residual'``.
         channels: At strides 4, 8, 16 and so on.
+        depths: Blocks in each part of each level; by default, one.
         num_stacks: The number of hourglasses.
         width: SCSAB's; the default gives the paper's parameter count.
         with_levels: Return for each stack its output and then its level sums, finest first, as
@@ -59,6 +69,7 @@ class SCSABHourglass(BaseModule):
         self,
         block: str = 'scsab',
         channels: Sequence[int] = (256, 384, 384, 512),
+        depths: Sequence[int] | None = None,
         num_stacks: int = 3,
         width: float = 0.585,
         with_levels: bool = False,
@@ -68,9 +79,9 @@ class SCSABHourglass(BaseModule):
         if block not in blocks:
             raise DarkpedError(f"An hourglass's block is 'scsab' or 'residual', not {block!r}.")
         make, top, links = blocks[block], channels[0], range(num_stacks - 1)
-        self.with_levels = with_levels
+        self.with_levels, depths = with_levels, depths or [1] * len(channels)
         self.stem = nn.Sequential(conv_norm(3, top // 2, 7, 2), make(top // 2, top, 2))
-        self.stacks = nn.ModuleList(_Hourglass(make, channels) for _ in range(num_stacks))
+        self.stacks = nn.ModuleList(_Hourglass(make, channels, depths) for _ in range(num_stacks))
         self.outputs = nn.ModuleList(conv_norm(top, top, 3) for _ in range(num_stacks))
         self.from_input = nn.ModuleList(conv_norm(top, top, 1, relu=False) for _ in links)
         self.from_output = nn.ModuleList(conv_norm(top, top, 1, relu=False) for _ in links)
@@ -88,5 +99,7 @@ class SCSABHourglass(BaseModule):
             sums = stack(x)
             results.append([self.outputs[k](sums[0]), *sums])
             if k < len(self.links):
-                x = self.links[k]((self.from_input[k](x) + self.from_output[k](results[k][0])).relu_())
+                x = self.links[k](
+                    (self.from_input[k](x) + self.from_output[k](results[k][0])).relu_()
+                )
         return results if self.with_levels else [maps[0] for maps in results]

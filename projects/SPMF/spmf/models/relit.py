@@ -115,7 +115,9 @@ class RelitDetector(BaseDetector):
 
     def _relit(self, parts: Parts, light: Tensor) -> Tensor:
         relit = parts.reflectance * light
-        return relit if self.switch is None else relit.where(self._is_dark(parts.image), parts.image)
+        return (
+            relit if self.switch is None else relit.where(self._is_dark(parts.image), parts.image)
+        )
 
     def _is_dark(self, images: Tensor) -> Tensor:
         brightness = images[..., ::4, ::4].amax(1, keepdim=True)
@@ -187,24 +189,31 @@ class RelitDetector(BaseDetector):
             if size != shape:
                 batch = F.interpolate(batch, size, mode='bilinear', antialias=True)
             batch = F.pad(batch, (0, -size[1] % 32, 0, -size[0] % 32))
-            meta = {'ori_shape': shape, 'img_shape': size, 'batch_input_shape': batch.shape[2:]}
+            meta = {
+                'ori_shape': shape,
+                'img_shape': size,
+                'batch_input_shape': tuple(map(int, batch.shape[2:])),
+            }
             meta['scale_factor'] = size[1] / width, size[0] / height  # type: ignore[assignment]
             tallest = math.inf if last else self.tallest / scale  # type: ignore[operator]
             yield batch, DetDataSample(metainfo=meta), (shortest, tallest)
             scale, shortest = scale / _PYRAMID_STEP, _PYRAMID_OVERLAP * tallest
 
     @torch.no_grad()
-    def detect(self, image: Tensor) -> InstanceData:
-        """Return the people in an image ``(3, H, W)``, with ``bboxes``, ``scores`` and ``labels``."""
+    def detect(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the boxes ``(N, 4)`` and scores of the people in an image ``(3, H, W)``."""
         parts = []
         for batch, sample, (shortest, tallest) in self.views(image):
             with fast_precision(image.device):
                 found = self.detector.predict(batch, [sample], rescale=True)[0].pred_instances
-            found.bboxes, found.scores = found.bboxes.float(), found.scores.float()
             heights = found.bboxes[:, 3] - found.bboxes[:, 1]
-            parts.append(found[(found.labels == 0) & (heights >= shortest) & (heights <= tallest)])
-        found = InstanceData.cat(parts)
-        return found[upright_nms(found.bboxes, found.scores, NMS_IOU)] if parts[1:] else found
+            rows = (found.labels == 0) & (heights >= shortest) & (heights <= tallest)
+            parts.append((found.bboxes[rows].float(), found.scores[rows].float()))
+        if len(parts) == 1:
+            return parts[0]
+        boxes, scores = (torch.cat(column) for column in zip(*parts, strict=True))
+        kept = upright_nms(boxes, scores, NMS_IOU)
+        return boxes[kept], scores[kept]
 
     def predict(self, images: Sequence[Tensor], samples: Sequence[Any]) -> Sequence[Any]:
         """Give each sample its ``pred_instances`` or, without a detector, its ``relit`` image."""
@@ -212,8 +221,10 @@ class RelitDetector(BaseDetector):
             if self.detector is None:
                 sample.relit = self.relight(image)
             else:
-                found = sample.pred_instances = self.detect(image)
-                found.bboxes /= found.bboxes.new_tensor(sample.get('scale_factor', (1, 1))).repeat(2)
+                boxes, scores = self.detect(image)
+                boxes = boxes / boxes.new_tensor(sample.get('scale_factor', (1, 1))).repeat(2)
+                labels = torch.zeros_like(scores, dtype=torch.long)
+                sample.pred_instances = InstanceData(bboxes=boxes, scores=scores, labels=labels)
         return samples
 
     def _forward(self, images: Tensor, samples: Any = None) -> Any:

@@ -111,7 +111,9 @@ class Saccades:
 
     def overviews(self, width: int, height: int) -> Iterator[View]:
         """Yield views that show the whole image at each scale; a very large one takes several."""
-        scales = [side / max(width, height) for side in self.overview_sides] or [self.overview_scale]
+        scales = [side / max(width, height) for side in self.overview_sides] or [
+            self.overview_scale
+        ]
         while not self.overview_sides and scales[-1] * height > self.crop_size:
             scales.append(scales[-1] / self.overview_step)
         for scale in scales:

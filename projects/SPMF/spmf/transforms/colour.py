@@ -47,8 +47,12 @@ class ColourJitter(BaseTransform):
         if rng.random() < self.shuffle:
             mixing = rng.permutation(mixing)
         grey = _GREY @ pixels[::4, ::4].mean((0, 1))
-        shift = brightness * (1 - contrast) * grey + 255 * _LIGHTING @ rng.normal(0, self.lighting, 3)
-        results['img'] = recoloured(pixels, np.column_stack([brightness * contrast * mixing, shift]))
+        shift = brightness * (1 - contrast) * grey + 255 * _LIGHTING @ rng.normal(
+            0, self.lighting, 3
+        )
+        results['img'] = recoloured(
+            pixels, np.column_stack([brightness * contrast * mixing, shift])
+        )
         return results
 
 

@@ -30,7 +30,9 @@ def cut(
     extent = np.round((high - low) * scale).clip(1).astype(int)
     # Averaging, as at test time; bilinear sampling would alias a large reduction.
     method = cv2.INTER_AREA if scale.max() < 1 else cv2.INTER_LINEAR
-    part = cv2.resize(pixels[low[1] : high[1], low[0] : high[0]], tuple(extent), interpolation=method)
+    part = cv2.resize(
+        pixels[low[1] : high[1], low[0] : high[0]], tuple(extent), interpolation=method
+    )
     x, y = shift = np.round(low * scale - corner).astype(int)
     window = np.zeros((size[1], size[0], 3), pixels.dtype)
     seen = part[max(-y, 0) : max(size[1] - y, 0), max(-x, 0) : max(size[0] - x, 0)]
@@ -68,7 +70,8 @@ class SaccadeCrop(BaseTransform):
 
     Args:
         size: The crop's side, or its width and height, in pixels.
-        bands: The person's longer side is uniform within one of these, chosen at random.
+        bands: The person's longer side is uniform within one of these, chosen at random. With
+            None, the magnification is uniform within ``scales`` instead.
         scales: The least and the most that an image is magnified.
         stretch: The most by which the aspect ratio is multiplied or divided.
         background: The share of crops that are cut anywhere in the image.
@@ -78,7 +81,7 @@ class SaccadeCrop(BaseTransform):
     def __init__(
         self,
         size: int | Sequence[int] = 255,
-        bands: Sequence[Sequence[float]] = ((16, 32), (32, 96), (96, 255)),
+        bands: Sequence[Sequence[float]] | None = ((16, 32), (32, 96), (96, 255)),
         scales: Sequence[float] = (0.01, 16),
         stretch: float = 1.0,
         background: float = 0.0,
@@ -95,7 +98,12 @@ class SaccadeCrop(BaseTransform):
         person = people[rng.integers(len(people))] if len(people) else None
         # Without people, the scale is that which suits a person a quarter of the image tall.
         side = image[1] / 4 if person is None else (person[2:] - person[:2]).max()
-        zoom = np.clip(rng.uniform(*self.bands[rng.integers(len(self.bands))]) / side, *self.scales)
+        band = (
+            np.divide(self.bands[rng.integers(len(self.bands))], side)
+            if self.bands
+            else self.scales
+        )
+        zoom = np.clip(rng.uniform(*band), *self.scales)
         scale = zoom * np.array([self.stretch ** rng.uniform(-1, 1), 1])
         if person is None or rng.random() < self.background:
             corner = rng.random(2) * (image * scale - self.size)

@@ -71,7 +71,9 @@ class NightDarken(Darken):
     def darkened(self, pixels: ndarray, rng: np.random.Generator) -> ndarray:
         size = pixels.shape[1::-1]
         scene = cv2.LUT(cv2.convertScaleAbs(pixels), _LINEAR)
-        field = cv2.resize(rng.normal(0, self.unevenness, (4, 4)), (_GRID, _GRID), interpolation=cv2.INTER_CUBIC)
+        field = cv2.resize(
+            rng.normal(0, self.unevenness, (4, 4)), (_GRID, _GRID), interpolation=cv2.INTER_CUBIC
+        )
         light = np.exp(field)[..., None] * _tint(rng, self.cast)
         grid, glares = (np.mgrid[:_GRID, :_GRID][::-1] + 0.5) / _GRID, []
         for _ in range(rng.poisson(self.lamps)):
@@ -82,7 +84,10 @@ class NightDarken(Darken):
         light *= _log_uniform(rng, self.exposure) / np.median(light)
         scene *= cv2.resize(light.astype(np.float32), size)
         for where, tint in glares:
-            x, y = (np.arange(n, dtype=np.float32) - np.float32(c) for n, c in zip(size, where, strict=True))
+            x, y = (
+                np.arange(n, dtype=np.float32) - np.float32(c)
+                for n, c in zip(size, where, strict=True)
+            )
             distance = (x**2 + y[:, None] ** 2) / np.float32(_log_uniform(rng, (1, 6)) ** 2)
             scene += cv2.transform(3 / (1 + distance) / np.sqrt(1 + distance), tint[:, None])
         if (sigma := rng.uniform(-0.3, 1) * self.blur) > 0.3:
@@ -90,7 +95,9 @@ class NightDarken(Darken):
         return cv2.convertScaleAbs(to_srgb(self._sensed(scene, rng).clip(0, 1)), alpha=255)
 
     def _sensed(self, light: ndarray, rng: np.random.Generator) -> ndarray:
-        variance = light / _log_uniform(rng, self.full_well) + _log_uniform(rng, self.read_noise) ** 2
+        variance = (
+            light / _log_uniform(rng, self.full_well) + _log_uniform(rng, self.read_noise) ** 2
+        )
         # Demosaicing and a camera's own smoothing tie neighbouring pixels together.
         grain = rng.uniform(1, 2)
         shape = [int(np.ceil(side / grain)) for side in light.shape[:2]]

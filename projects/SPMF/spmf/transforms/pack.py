@@ -17,7 +17,16 @@ from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import HorizontalBoxes
 
 Results = dict[str, Any]
-_META = 'name', 'img_id', 'sample_idx', 'ori_shape', 'img_shape', 'scale_factor', 'simulated', 'truth'
+_META = (
+    'name',
+    'img_id',
+    'sample_idx',
+    'ori_shape',
+    'img_shape',
+    'scale_factor',
+    'simulated',
+    'truth',
+)
 
 
 def read_picture(results: Results) -> tuple[ndarray, ndarray, ndarray]:

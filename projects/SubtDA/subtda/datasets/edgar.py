@@ -1,6 +1,7 @@
 """The mmengine data set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from numpy import ndarray
 
 from darkped_core.engine.sampler import sample_randomness
 from darkped_core.errors import DarkpedError
+from darkped_core.findings import Finding
 
 from ..annotations import Annotations, State
+from ..checks import quick_findings
 from ..io.scan_set import scans_word
 from ..site.floor import Floor
-from ..transforms.scene import Results, write_scene
+from ..transforms.scene import Results, centre_boxes, write_scene
 from .levelled import Roots, open_sets
 
 
@@ -33,6 +36,7 @@ class EdgarDataset(BaseDataset):
             that ``SelfTrainingLoop`` sends.
         sensor_height: In metres; by default it is estimated for each folder.
         leveller: The arguments of a ``Leveller``, to level each scan on its own.
+        intensity: Give the points a fourth field from 0 to 1, which imported weights need.
         domain: Marks this dict for the config's ``domains`` entry.
         options: ``pipeline``, ``test_mode``, ``indices`` and the rest of ``BaseDataset``'s.
     """
@@ -46,11 +50,16 @@ class EdgarDataset(BaseDataset):
         labelled: bool = True,
         sensor_height: float | None = None,
         leveller: Mapping[str, Any] | None = None,
+        intensity: bool = False,
         domain: str | None = None,
         **options: Any,
     ) -> None:
         self.sets = open_sets(
-            data_root, split=split, sensor_height=sensor_height, leveller=leveller
+            data_root,
+            split=split,
+            sensor_height=sensor_height,
+            leveller=leveller,
+            intensity=intensity,
         )
         self.labelled = labelled
         super().__init__(serialize_data=False, **options)
@@ -83,6 +92,28 @@ class EdgarDataset(BaseDataset):
                 )
         return entries
 
+    def quick_findings(self, config: Mapping[str, Any]) -> Iterator[tuple[Path, Finding]]:
+        """Yield what a look at the labels and a few scans shows, for the stage of this config."""
+        x0, y0, _, x1, y1, _ = config['model'].get(
+            'point_cloud_range', [-np.inf] * 3 + [np.inf] * 3
+        )
+        for scans in self.sets if self.labelled else ():
+            for finding in quick_findings(scans, (x0, y0, x1, y1)):
+                yield scans.root, finding
+
+    @staticmethod
+    def picture(inputs: Mapping[str, Any], sample: Any, path: Path) -> None:
+        """Draw the first sample of a training batch."""
+        from ..viewing import draw, levelled_panel
+
+        own = sample.gt_instances_3d
+        labels = Annotations.of(centre_boxes(own.bboxes_3d), own.scores_3d, own.states_3d)
+        draw(
+            iter([levelled_panel(sample.name, inputs['points'][0].numpy(), labels)]),
+            path,
+            'A sample',
+        )
+
     def levelled(self, index: int) -> tuple[ndarray, Floor]:
         """Return a scan's points ``(N, 3)`` in the levelled frame, and its floor."""
         entry = self.data_list[index]
@@ -94,6 +125,7 @@ class EdgarDataset(BaseDataset):
         scans = self.sets[results.pop('set')]
         points, floor = self.levelled(index)
         results.update(floor=floor, scan_set=scans, simulated=scans.simulated)
+        results.update(epoch=getattr(index, 'epoch', 0), injection=getattr(index, 'extra', None))
         labels = getattr(index, 'labels', None) or Annotations.of()
         if self.test_mode:
             results['camera'] = scans.calibration(results['name'])

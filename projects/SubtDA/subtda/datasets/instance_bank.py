@@ -47,7 +47,9 @@ class InstanceBank:
 
 
 def _fingerprint(scans: LevelledSet) -> str:
-    digest = hashlib.sha256(repr((_VERSION, scans.leveller, scans.per_scan)).encode())
+    digest = hashlib.sha256(
+        repr((_VERSION, scans.leveller, scans.per_scan, scans.intensity)).encode()
+    )
     for name, path in scans.files.items():
         for file in (path, *scans.companions(name)):
             stat = file.stat() if file.exists() else None
@@ -71,7 +73,7 @@ def _cached(scans: LevelledSet) -> tuple[ndarray, ndarray, ndarray]:
                 partial,
                 boxes=np.concatenate(boxes, dtype=np.float32),
                 counts=np.array([len(cloud) for cloud in clouds], int),
-                points=np.concatenate([np.zeros((0, 3), np.float32), *clouds]),
+                points=np.concatenate([np.zeros((0, 3 + scans.intensity), np.float32), *clouds]),
             )
     with np.load(path) as bank:
         return bank['boxes'], bank['counts'], bank['points']

@@ -27,6 +27,7 @@ class LevelledSet(ScanSet):
         split: As for ``ScanSet``.
         sensor_height: In metres; by default it is estimated. Scans are shifted by it.
         leveller: The arguments of a ``Leveller``, to level each scan on its own instead.
+        intensity: Levelled points get it as a fourth field.
     """
 
     def __init__(
@@ -35,9 +36,10 @@ class LevelledSet(ScanSet):
         split: str | None = None,
         sensor_height: float | None = None,
         leveller: Mapping[str, Any] | None = None,
+        intensity: bool = False,
     ) -> None:
         super().__init__(data_path(root), split)
-        self.per_scan = leveller is not None
+        self.per_scan, self.intensity = leveller is not None, intensity
         self.leveller = Leveller(**{'height': sensor_height, **(leveller or {})})
         self._floors: dict[str, Floor] = {}
         self._sensors: dict[str, Sensor] = {}
@@ -59,9 +61,11 @@ class LevelledSet(ScanSet):
 
     def levelled(self, name: str) -> tuple[ndarray, Floor]:
         """Return a scan's points ``(N, 3)`` in the levelled frame, and its floor."""
-        points = self.points(name)
+        points = self.points(name, self.intensity)
         if name not in self._floors:
-            floor = self.leveller(points) if self.per_scan else Floor.flat(self.sensor_height)
+            floor = (
+                self.leveller(points[:, :3]) if self.per_scan else Floor.flat(self.sensor_height)
+            )
             self._floors[name] = floor
         return self._floors[name].level(points), self._floors[name]
 

@@ -13,20 +13,22 @@ from rosbags.typesys import Stores, get_typestore
 
 from darkped_core.errors import DarkpedError
 
-from .formats import check_count, xyz_of
+from .formats import INTENSITY, check_count, xyz_of
 from .points import valid_points
+from .recording import Stamp
 
 _CLOUD = 'sensor_msgs/msg/PointCloud2'
 _FIELD_TYPES = dict(enumerate(['i1', 'u1', 'i2', 'u2', 'i4', 'u4', 'f4', 'f8'], 1))
 
 
-def cloud_points(message: Any) -> ndarray:
-    """Return the valid points ``(N, 3)`` of a ``PointCloud2``, from a bag or a live topic."""
+def cloud_points(message: Any, intensity: bool = False) -> ndarray:
+    """Return the ``valid_points`` of a ``PointCloud2``, from a bag or a live topic."""
     check_count(message.height * message.width)
     if not message.height * message.width:
-        return np.zeros((0, 3), np.float32)
+        return np.zeros((0, 3 + intensity), np.float32)
     order = '>' if message.is_bigendian else '<'
-    fields = [field for field in message.fields if field.name.lower() in ('x', 'y', 'z')]
+    wanted = ('x', 'y', 'z', *INTENSITY * intensity)
+    fields = [field for field in message.fields if field.name.lower() in wanted]
     record = np.dtype(
         {
             'names': [field.name for field in fields],
@@ -38,7 +40,7 @@ def cloud_points(message: Any) -> ndarray:
     # Rows may be padded. Drivers often leave row_step wrong, so the data's length is used.
     strides = len(message.data) // message.height, message.point_step
     shape = message.height, message.width
-    return valid_points(xyz_of(np.ndarray(shape, record, message.data, strides=strides)))
+    return valid_points(xyz_of(np.ndarray(shape, record, message.data, strides=strides)), intensity)
 
 
 class Bag:
@@ -50,10 +52,11 @@ class Bag:
 
     Attributes:
         count: The number of scans.
+        stamp: Of the scan that was read last.
     """
 
     def __init__(self, path: Path, topic: str | None = None) -> None:
-        self.path = path
+        self.path, self.stamp = path, Stamp(0, 0)
         with self._reader() as reader:
             topics = {
                 name: t.msgcount
@@ -83,16 +86,21 @@ class Bag:
                 'run `rosbag reindex` or `ros2 bag reindex` on it.'
             ) from error
 
-    def entries(self) -> Iterator[tuple[str, Callable[[], ndarray]]]:
+    def entries(self) -> Iterator[tuple[str, Callable[..., ndarray]]]:
         """Yield each scan's name, ``INDEX_TIME`` with the time it was recorded, and its reader."""
         with self._reader() as reader:
             messages = reader.messages([c for c in reader.connections if c.topic == self.topic])
             for index, (_, time, data) in enumerate(messages):
                 name = f'{index:06d}_{time // 10**9}.{time % 10**9:09d}'
-                yield name, partial(self._points, reader, name, data)
+                yield name, partial(self._points, reader, name, time, data)
 
-    def _points(self, reader: AnyReader, name: str, data: bytes) -> ndarray:
+    def _points(
+        self, reader: AnyReader, name: str, time: int, data: bytes, intensity: bool = False
+    ) -> ndarray:
         try:
-            return cloud_points(reader.deserialize(data, _CLOUD))
+            message: Any = reader.deserialize(data, _CLOUD)
+            taken = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+            self.stamp = Stamp(taken, time, message.header.frame_id)
+            return cloud_points(message, intensity)
         except Exception as error:  # as above
             raise DarkpedError(f'Scan {name} of {self.path} is damaged: {error}.') from error

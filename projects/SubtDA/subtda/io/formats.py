@@ -4,13 +4,19 @@ Each returns ``(..., 3+)`` with x, y and z first, or raises whatever its library
 """
 
 import io
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from numpy import ndarray
 
+from .tables import read_numbers
+
 MAX_POINTS = 20_000_000
+TEXT_SUFFIXES = ('.txt', '.csv', '.tsv', '.xyz', '.pts', '.asc')
+_MAX_TEXT = 400 << 20
+INTENSITY = ('intensity', 'i', 'reflectivity', 'reflectance', 'scalar_intensity')
 _PCD_COLUMNS = (b'FIELDS', b'SIZE', b'TYPE', b'COUNT')
 
 
@@ -21,11 +27,12 @@ def check_count(count: int) -> None:
 
 
 def xyz_of(records: ndarray) -> ndarray:
-    """Return ``(N, 3)`` from a structured array with the fields x, y and z, in either case."""
+    """Return a structured array's x, y, z and any intensity, in either case, as ``(N, 3 or 4)``."""
     names = {name.lower(): name for name in records.dtype.names or ()}
     if not {'x', 'y', 'z'} <= names.keys():
         raise ValueError(f'its fields are {", ".join(names)}, without x, y and z')
-    return np.stack([records[names[axis]].ravel() for axis in 'xyz'], 1)
+    kept = ['x', 'y', 'z', *[name for name in INTENSITY if name in names][:1]]
+    return np.stack([records[names[name]].ravel() for name in kept], 1)
 
 
 def _read_bin(path: Path) -> ndarray:
@@ -83,9 +90,41 @@ def _read_pcd(path: Path) -> ndarray:
 def _read_ply(path: Path) -> ndarray:
     from plyfile import PlyData
 
-    records = PlyData.read(str(path))['vertex'].data
-    check_count(len(records))
-    return xyz_of(records)
+    with path.open('rb') as file:
+        header = file.read(1 << 16).partition(b'end_header')[0]
+    check_count(max(map(int, re.findall(rb'element\s+\S+\s+(\d+)', header)), default=0))
+    return xyz_of(PlyData.read(str(path))['vertex'].data)
+
+
+def _read_las(path: Path) -> ndarray:
+    import laspy
+
+    with laspy.open(path, read_evlrs=False) as reader:
+        check_count(count := reader.header.point_count)
+        cloud = reader.read_points(count)
+    if len(cloud) != count:
+        raise ValueError(f'its header promises {count:,} points, but it holds {len(cloud):,}')
+    return np.stack([cloud.x, cloud.y, cloud.z, cloud.intensity], 1)
+
+
+def _read_text(path: Path) -> ndarray:
+    if path.stat().st_size > _MAX_TEXT:
+        raise ValueError(f'it is over the limit of {_MAX_TEXT >> 20} MB for a scan as text')
+    header, numbers = read_numbers(path)
+    check_count(len(numbers))
+    # CloudCompare writes //X, ParaView Points:0, and people x (m).
+    names = [re.sub(r'^\W+|[\[(].*', '', word).lower() for word in header]
+    names = ['xyz'[int(n[-1])] if re.fullmatch(r'points.*:[012]', n) else n for n in names if n]
+    if {'x', 'y', 'z'} <= set(names):
+        if len(names) != numbers.shape[1]:
+            raise ValueError(
+                f'its header has {len(names)} columns, and its rows {numbers.shape[1]}'
+            )
+        kept = ['x', 'y', 'z', *[name for name in INTENSITY if name in names][:1]]
+        return numbers[:, [names.index(name) for name in kept]]
+    if len(names) == numbers.shape[1] > 4:
+        raise ValueError(f'its header, {" ".join(header)[:80]}, names no x, y and z')
+    return numbers
 
 
 READERS: dict[str, Callable[[Path], ndarray]] = {
@@ -93,4 +132,7 @@ READERS: dict[str, Callable[[Path], ndarray]] = {
     '.npy': _read_npy,
     '.pcd': _read_pcd,
     '.ply': _read_ply,
+    '.las': _read_las,
+    '.laz': _read_las,
+    **dict.fromkeys(TEXT_SUFFIXES, _read_text),
 }

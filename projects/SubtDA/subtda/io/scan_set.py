@@ -8,7 +8,7 @@ from numpy import ndarray
 from darkped_core.errors import DarkpedError
 from darkped_core.files import PathLike, read_text
 
-from .formats import READERS
+from .formats import READERS, TEXT_SUFFIXES
 from .kitti import Calibration
 from .labels import Labels, read_labels
 from .points import read_points
@@ -83,7 +83,10 @@ class ScanSet:
         if not self.root.is_dir():
             raise DarkpedError(f'There is no data set at {self.root}.', hint=NO_DATA_HINT)
         self._kitti, folder, self.label_folder = layout(self.root)
-        files = list_files(folder, tuple(READERS)) if folder.is_dir() else {}
+        self.is_kitti = self._kitti is not None
+        # Text files beside other scans are labels or notes.
+        kinds = tuple(READERS.keys() - TEXT_SUFFIXES), TEXT_SUFFIXES
+        files = folder.is_dir() and (list_files(folder, kinds[0]) or list_files(folder, kinds[1]))
         if not files:
             raise DarkpedError(f'{folder} holds no scans ({", ".join(READERS)}).', NO_DATA_HINT)
         self.split_file = split_file(self.root, split)
@@ -100,10 +103,10 @@ class ScanSet:
         camera = _camera_files(self._kitti, name) if self._kitti else ()
         return [self.label_folder / f'{name}.txt', *camera]
 
-    def points(self, name: str) -> ndarray:
-        """Return valid points ``(N, 3)`` in the sensor's frame; KITTI's, in the camera's view."""
-        points, camera = read_points(self.files[name]), self.calibration(name)
-        return points if camera is None else points[camera.sees(points)]
+    def points(self, name: str, intensity: bool = False) -> ndarray:
+        """Return what ``read_points`` does; of KITTI's scans, what the camera sees."""
+        points, camera = read_points(self.files[name], intensity), self.calibration(name)
+        return points if camera is None else points[camera.sees(points[:, :3])]
 
     def labels(self, name: str) -> Labels:
         """Return the boxes of all classes in the sensor's frame."""

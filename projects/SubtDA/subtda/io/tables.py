@@ -1,8 +1,12 @@
 """Text tables as people type them and spreadsheets save them."""
 
+import io
 import re
 import unicodedata
 from pathlib import Path
+
+import numpy as np
+from numpy import ndarray
 
 from darkped_core.files import read_text
 
@@ -32,3 +36,25 @@ def is_number(field: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def read_numbers(path: Path) -> tuple[list[str], ndarray]:
+    """Return a table's header, if it has one, and its rows ``(N, 3+)``, which hold only numbers.
+
+    The first row shows how fields are separated, and numpy then reads the rest at its own speed.
+    """
+    text, header, start = read_text(path), [], 0
+    for line in text[: 1 << 16].splitlines(keepends=True):
+        fields = split_row(line)
+        if len(fields) >= 3 and is_number(fields[0]) and sum(map(is_number, fields)) >= 3:
+            break
+        title = line.strip('# \t\n').replace('"', '')
+        words = re.split(r'\s*[,;\t]\s*' if re.search('[,;\t]', title) else r'\s+', title)
+        header, start = [word for word in words if word] or header, start + len(line)
+    else:
+        raise ValueError('it has no row of three numbers')
+    # Where blanks or semicolons part the fields, a comma within one is a decimal mark.
+    decimal = len(_COMMENT.sub('', line).replace(';', ' ').replace(', ', ' ').split()) >= 3
+    body = text[start:].replace(', ', ' ').replace(',', '.' if decimal else ' ')
+    body = body.translate({ord(';'): ' ', ord('"'): ' ', ord('−'): '-'})
+    return header, np.loadtxt(io.StringIO(body), ndmin=2)

@@ -6,22 +6,19 @@ from typing import Any
 
 import torch
 from mmengine.registry import MODELS
-from mmengine.structures import InstanceData
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 import darkped_core.compat  # noqa: F401
 from darkped_core.hardware import full_precision
-from darkped_core.ops.nms import rotated_nms, split_by_scan
 
 # isort: split
 from mmdet3d.models import Anchor3DHead
 from mmdet3d.models.dense_heads.train_mixins import get_direction_target
 from mmdet3d.structures import limit_period
 
-from ..transforms.scene import instances
 from .anchor_targets import BETWEEN, match_anchors
-from .batch import BatchLabels
+from .batch import BatchLabels, Candidates
 from .losses import matched_loss
 
 
@@ -35,12 +32,18 @@ class PedestrianAnchorHead(Anchor3DHead):
 
     ``train_cfg`` has the thresholds of ``match_anchors``. ``test_cfg`` has ``score_thr``,
     ``nms_thr``, and ``nms_pre``: the most anchors that a scan passes to NMS.
+
+    ``num_classes`` above 1 is for weights that were trained on other classes too. Only the scores
+    of ``person_class`` are then used and trained.
     """
 
-    def __init__(self, loss_cls: dict[str, Any], **options: Any) -> None:
+    def __init__(
+        self, loss_cls: dict[str, Any], num_classes: int = 1, person_class: int = 0, **options: Any
+    ) -> None:
         # The parent reads its layout from this config's type, so it cannot take a wrapped loss.
         focal = {'type': 'mmdet.FocalLoss', 'use_sigmoid': True}
-        super().__init__(num_classes=1, loss_cls=focal, **options)
+        super().__init__(num_classes=num_classes, loss_cls=focal, **options)
+        self.person_class = person_class
         self.loss_cls = MODELS.build(loss_cls)
         self._anchors: dict[tuple[Any, ...], Tensor] = {}
 
@@ -57,18 +60,22 @@ class PedestrianAnchorHead(Anchor3DHead):
         return self._anchors[key]
 
     def _logits(self, rows: Tensor) -> Tensor:
-        weight = self.conv_cls.weight.flatten(1).to(rows.dtype)
-        return (F.linear(rows, weight).float() + self.conv_cls.bias).flatten()
+        own = slice(self.person_class, None, self.num_classes)
+        weight = self.conv_cls.weight[own].flatten(1).to(rows.dtype)
+        return (F.linear(rows, weight).float() + self.conv_cls.bias[own]).flatten()
 
     def _outputs(self, rows: Tensor, slots: Tensor, *layers: nn.Conv2d) -> list[Tensor]:
         """Evaluate 1 × 1 convolutions in float32 for just the anchors ``slots``."""
-        rows, kind = (
-            rows.index_select(0, slots // self.num_anchors).float(),
-            slots % self.num_anchors,
+        count = self.num_anchors
+        rows = rows.index_select(0, slots // count).float()
+        own = torch.arange(slots.shape[0], device=slots.device) * count + slots % count
+        outputs = (
+            F.linear(rows, layer.weight.flatten(1), layer.bias).view(
+                -1, layer.out_channels // count
+            )
+            for layer in layers
         )
-        each = torch.arange(len(slots), device=slots.device)
-        outputs = (F.linear(rows, layer.weight.flatten(1), layer.bias) for layer in layers)
-        return [output.unflatten(1, (self.num_anchors, -1))[each, kind] for output in outputs]
+        return [output.index_select(0, own) for output in outputs]
 
     def loss(self, x: Sequence[Tensor], samples: Sequence[Any], **_: Any) -> dict[str, Tensor]:
         anchors, rows = self.anchors(x[0]), x[0].permute(0, 2, 3, 1).flatten(0, 2)
@@ -106,30 +113,22 @@ class PedestrianAnchorHead(Anchor3DHead):
                 ),
             }
 
-    def detect(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Return each scan's boxes ``(N, 7)``, with z at the centre, and scores, best first."""
+    @torch.no_grad()
+    def candidates(self, features: Tensor, most: int, least_score: float) -> Candidates:
+        """Return each scan's best boxes before NMS, with z at the centre."""
         anchors, rows = (
             self.anchors(features).view(-1, 7),
             features.permute(0, 2, 3, 1).flatten(0, 2),
         )
-        settings, layers = self.test_cfg, (self.conv_cls, self.conv_reg, self.conv_dir_cls)
+        layers = self.conv_cls, self.conv_reg, self.conv_dir_cls
         with full_precision(rows.device):
             rough = self._logits(rows).view(len(features), -1)
-            rough, index = rough.topk(min(settings.nms_pre, len(anchors)), sorted=False)
-            scan, rank = (rough.sigmoid() > settings.score_thr).nonzero().T
+            rough, index = rough.topk(min(most, len(anchors)), sorted=False)
+            scan, rank = (rough.sigmoid() > least_score).nonzero().T
             index = index[scan, rank]
             logits, deltas, direction = self._outputs(rows, scan * len(anchors) + index, *layers)
-            boxes, scores = self.bbox_coder.decode(anchors[index], deltas), logits[:, 0].sigmoid()
+            boxes = self.bbox_coder.decode(anchors[index], deltas)
             boxes[:, 2] += boxes[:, 5] / 2
             yaw = limit_period(boxes[:, 6] - self.dir_offset, self.dir_limit_offset, math.pi)
             boxes[:, 6] = yaw + self.dir_offset + math.pi * direction.argmax(1)
-            return split_by_scan(
-                rotated_nms(boxes, scores, settings.nms_thr, scan),
-                scan,
-                len(features),
-                boxes,
-                scores,
-            )
-
-    def predict(self, x: Sequence[Tensor], samples: Sequence[Any], **_: Any) -> list[InstanceData]:
-        return [instances(boxes, scores) for boxes, scores in self.detect(x[0])]
+        return Candidates(boxes, logits[:, self.person_class].sigmoid(), scan)

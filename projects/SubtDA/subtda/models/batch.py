@@ -22,6 +22,18 @@ class ScanPreprocessor(BaseDataPreprocessor):
         return {'inputs': {'points': points}, 'data_samples': data.get('data_samples')}
 
 
+class Candidates(NamedTuple):
+    """Boxes ``(N, 7)`` of a batch, with z at the centre, and the score and the scan of each."""
+
+    boxes: Tensor
+    scores: Tensor
+    scan: Tensor
+
+    def rows(self, rows: Tensor) -> 'Candidates':
+        """Return some of them."""
+        return Candidates(*(column[rows] for column in self))
+
+
 class BatchLabels(NamedTuple):
     """All labels of a batch, end to end.
 

@@ -56,15 +56,15 @@ def describe_columns(clouds: Sequence[Tensor], reach: float, levels: int) -> Col
     keys = (scan * 2 * half + u.long()) * 2 * half + v.long()
     low = z < HEAD_ROOM
     grid = SparseGrid(keys[low], 2 * half, len(clouds))
-    row, count = grid.row_of(keys), len(grid.keys)
+    row, count = grid.row_of(keys), grid.keys.shape[0]
 
     # Points of empty columns fall into one spare row.
-    features = x.new_zeros(grid.rows + 1, FEATURES)
+    features = x.new_zeros((grid.rows + 1) * FEATURES)
     u, v, w, start = u.frac(), v.frac(), ((z - LOWEST) / (HIGHEST - LOWEST)).clamp(max=0.9999), 0
     for split, slices in _RASTERS:
         voxel = ((u * split).floor() * split + (v * split).floor()) * slices + (w * slices).floor()
         index = row * FEATURES + (voxel + start).long()
-        features.view(-1).scatter_reduce_(0, index, 0.5 + (w * slices).frac() / 2, 'amax')
+        features.scatter_reduce_(0, index, 0.5 + (w * slices).frac() / 2, 'amax')
         start += split * split * slices
 
     sum_x, sum_y, counts = (
@@ -74,6 +74,7 @@ def describe_columns(clouds: Sequence[Tensor], reach: float, levels: int) -> Col
     positions = torch.stack([sum_x, sum_y], 1) / counts[:, None]
     # Where the sensor is tells which side of a body is seen, and how much of it to expect.
     distance = positions.norm(dim=1, keepdim=True).clamp(min=0.3)
+    features = features.view(-1, FEATURES)
     features[:count, start:] = torch.cat(
         [positions / distance, distance.log() - 2, 2 / distance], 1
     )
@@ -85,13 +86,13 @@ def half_turn(columns: Columns) -> tuple[SparseGrid, Tensor, Tensor]:
     grid, cells = columns.grid, columns.grid.side**2
     keys = columns.scan * cells + cells - 1 - grid.keys % cells
     turned = SparseGrid(keys, grid.side, grid.batch_size)
-    rows, start = turned.row_of(keys), 0
-    order = torch.arange(FEATURES, device=keys.device)
+    order, start = [], 0
     for split, slices in _RASTERS:
-        raster = order[start : start + split * split * slices]
-        raster[:] = raster.view(-1, slices).flip(0).flatten()
-        start += len(raster)
-    features = torch.zeros_like(columns.features)
-    features[rows] = columns.features[: len(rows), order]
-    features[:, start : start + 2] *= -1
-    return turned, features, rows
+        cells_back = reversed(range(split * split))
+        order += [start + cell * slices + k for cell in cells_back for k in range(slices)]
+        start = len(order)
+    order += range(start, FEATURES)
+    sign = columns.features.new_tensor([1] * start + [-1, -1] + [1] * (FEATURES - start - 2))
+    rows = turned.row_of(keys)
+    moved = columns.features[: rows.shape[0]].index_select(1, keys.new_tensor(order)) * sign
+    return turned, torch.zeros_like(columns.features).index_copy_(0, rows, moved), rows

@@ -32,7 +32,7 @@ class ConfidenceWeightedLoss(nn.Module):
         alpha: α; it sets how far the weights spread, and 0 makes them all 1.
     """
 
-    def __init__(self, loss: dict[str, Any], alpha: float = 0.1) -> None:
+    def __init__(self, loss: dict[str, Any], alpha: float = 0.1, domain: str | None = None) -> None:
         super().__init__()
         self.loss, self.alpha = MODELS.build(loss), alpha
 

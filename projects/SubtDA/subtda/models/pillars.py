@@ -1,6 +1,5 @@
 """PointPillars with MMDetection3D's layers and weights, run on whole batches at once."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,11 +8,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 import darkped_core.compat  # noqa: F401
-from darkped_core.hardware import fast_precision, full_precision, working_dtype
-from darkped_core.ops.voxels import Voxels, voxelize
+from darkped_core.ops.voxels import Voxels
 
 # isort: split
-from mmdet3d.models import PillarFeatureNet, PointPillarsScatter, VoxelNet
+from mmdet3d.models import PillarFeatureNet, PointPillarsScatter
+
+from .grid_detector import GridDetector
 
 SCOPE = 'mmdet3d'
 
@@ -35,7 +35,7 @@ class PackedPillarEncoder(PillarFeatureNet):
         """Return ``(V, C)`` features of pillars that hold up to ``max_points`` points."""
         points, owner, _, coords, counts = voxels
         xyz = points[:, :3]
-        means = xyz.new_zeros(len(counts), 3).index_add_(0, owner, xyz) / counts[:, None]
+        means = xyz.new_zeros(counts.shape[0], 3).index_add_(0, owner, xyz) / counts[:, None]
         size, first = xyz.new_tensor(
             [(self.vx, self.vy, self.vz), (self.x_offset, self.y_offset, self.z_offset)]
         )
@@ -44,7 +44,7 @@ class PackedPillarEncoder(PillarFeatureNet):
         own = [from_centre, points[:, 3:]] if self.legacy else [points]
         features = torch.cat([*own, xyz - means[owner], from_centre], 1)
 
-        weight, bias = self._normalised_layer(features, len(counts) * max_points)
+        weight, bias = self._normalised_layer(features, counts.shape[0] * max_points)
         # Padding competes for the maximum with its value of 0, before the bias.
         pooled = _max_by_pillar(features, weight, owner, counts < max_points)
         return F.relu(pooled + bias)
@@ -81,51 +81,24 @@ class BatchedPillarScatter(PointPillarsScatter):
 
     def forward(self, features: Tensor, coords: Tensor, batch_size: int) -> Tensor:
         canvas = features.new_zeros(batch_size * self.ny * self.nx, self.in_channels)
-        canvas.index_copy_(
+        canvas = canvas.index_copy_(
             0, (coords[:, 0] * self.ny + coords[:, 2]) * self.nx + coords[:, 3], features
         )
         return canvas.view(batch_size, self.ny, self.nx, -1).permute(0, 3, 1, 2)
 
 
 @MODELS.register_module()
-class PillarDetector(VoxelNet):
-    """``VoxelNet`` that voxelises a batch in one go, and runs channels-last in bf16.
-
-    Args:
-        voxel_size: Of a pillar along x, y and z, in metres.
-        point_cloud_range: Points outside it are dropped. The canvas may be padded beyond it.
-        max_num_points: In a pillar.
-    """
+class PillarDetector(GridDetector):
+    """PointPillars."""
 
     def __init__(
-        self,
-        voxel_size: Sequence[float],
-        point_cloud_range: Sequence[float],
-        max_num_points: int = 32,
-        **options: Any,
+        self, voxel_encoder: dict[str, Any], max_num_points: int = 32, **options: Any
     ) -> None:
-        grid = {'voxel_size': voxel_size, 'point_cloud_range': point_cloud_range}
-        super().__init__(**{**options, 'voxel_encoder': {**options['voxel_encoder'], **grid}})
-        self.voxel_size, self.extent, self.max_points = (
-            voxel_size,
-            point_cloud_range,
-            max_num_points,
+        grid = {key: options[key] for key in ('voxel_size', 'point_cloud_range')}
+        super().__init__(
+            voxel_encoder={**voxel_encoder, **grid}, max_num_points=max_num_points, **options
         )
-        self.to(memory_format=torch.channels_last)
+        self.point_fields = voxel_encoder.get('in_channels', 4)
 
-    def extract_feat(self, inputs: dict[str, Any]) -> list[Tensor]:
-        clouds = inputs['points']
-        device = clouds[0].device
-        with full_precision(device):
-            voxels = voxelize(clouds, self.voxel_size, self.extent, self.max_points)
-            pillars = self.voxel_encoder(voxels, self.max_points)
-        with fast_precision(device):
-            pillars = pillars.to(working_dtype(device))
-            return self.neck(
-                self.backbone(self.middle_encoder(pillars, voxels.coords, len(clouds)))
-            )
-
-    @torch.no_grad()
-    def detect(self, clouds: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
-        """Return boxes ``(N, 7)``, with z at the centre, and scores for each levelled scan."""
-        return self.bbox_head.detect(self.extract_feat({'points': clouds})[0])
+    def encode(self, voxels: Voxels) -> Tensor:
+        return self.voxel_encoder(voxels, self.max_points)

@@ -69,7 +69,7 @@ class SparseUNet(nn.Module):
             return x
         blocks, slots = grid.coarser()
         quarters = x.new_zeros(4 * blocks.rows, x.shape[1])
-        quarters = quarters.index_copy(0, slots, self.before_down[level](x)[: len(slots)])
+        quarters = quarters.index_copy(0, slots, self.before_down[level](x)[: slots.shape[0]])
         coarse = self._level(self.down[level](quarters.view(blocks.rows, -1)), blocks, level + 1)
         context = self.up[level](coarse).view(4 * blocks.rows, -1).index_select(0, slots)
-        return self.decoder[level](x + F.pad(context, (0, 0, 0, len(x) - len(slots))), grid)
+        return self.decoder[level](x + F.pad(context, (0, 0, 0, x.shape[0] - slots.shape[0])), grid)

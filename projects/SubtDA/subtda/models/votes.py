@@ -103,7 +103,7 @@ def count_votes(
 
     # Leaders are where votes are densest: a stray one between two people must not swallow both.
     leader = _leaders(gathered(torch.exp(-((distance / _SPREAD) ** 2) / 2)), i[same], j[same])
-    leads = leader == torch.arange(len(leader), device=leader.device)
+    leads = leader == torch.arange(leader.shape[0], device=leader.device)
 
     def total(values: Tensor) -> Tensor:
         return torch.zeros_like(values).index_add_(0, leader, values)[leads]
@@ -113,7 +113,7 @@ def count_votes(
     # Nor may it pass for a third person: a few votes amid many for others lose their score.
     rivals = gathered((leader[i] != leader[j]) & (distance < _RIVALS))[leads] - scores[leads]
     share = total(scores) / (total(scores) + rivals)
-    boxes = decode(means[:, :-1], means.new_zeros(len(means), 2))
+    boxes = decode(means[:, :-1], means.new_zeros(means.shape[0], 2))
     return boxes, means[:, -1] * (share / _FAIR_SHARE).clamp(max=1), total(counts), scan[leads]
 
 
@@ -122,6 +122,6 @@ def _leaders(support: Tensor, i: Tensor, j: Tensor) -> Tensor:
     order = support.argsort(descending=True, stable=True)
     rank = order.argsort()
     better, worse = rank[i].minimum(rank[j]), rank[i].maximum(rank[j])
-    from_leader = survivors(better, worse, len(order))[better]
-    leader = torch.arange(len(order), device=order.device)
+    from_leader = survivors(better, worse, order.shape[0])[better]
+    leader = torch.arange(order.shape[0], device=order.device)
     return order[leader.scatter_reduce_(0, worse[from_leader], better[from_leader], 'amin')][rank]

@@ -74,7 +74,7 @@ class VotingDetector(BaseModel):
         device = inputs['points'][0].device
         with full_precision(device):
             columns = describe_columns(inputs['points'], self.reach, len(self.backbone.encoder))
-        return columns, self._outputs(columns.grid, columns.features)[: len(columns.scan)]
+        return columns, self._outputs(columns.grid, columns.features)[: columns.scan.shape[0]]
 
     def _outputs(self, grid: SparseGrid, features: Tensor) -> Tensor:
         with fast_precision(features.device):

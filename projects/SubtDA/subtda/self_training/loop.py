@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from darkped_core.errors import DarkpedError
 
 from ..annotations import State
 from .labeller import in_batches, load_batches
-from .memory_bank import MemoryBank
+from .memory_bank import MemoryBank, save_epoch
 from .normalisation import SourceStatistics, refresh_statistics
 
 
@@ -30,6 +31,9 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         dataloader: Of the target: an ``EdgarDataset`` with ``labelled=False``, and a
             ``SeededSampler``, which takes the labels to the workers.
         labeller: The config of what makes the pseudo labels.
+        memory: The config of the memory bank; by default it is rewritten at each relabelling.
+        relabel_every: Epochs between relabellings.
+        pool: The config of a ``ReliablePool``, whose draws go to ``InjectInstances``.
         source: The config of a labelled data set, for source-assisted steps (Equation 6). It
             is loaded as the target is, in batches of the same size.
         per_domain_norm: Keep source batches out of the target's batch-norm statistics.
@@ -46,6 +50,9 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         runner: Runner,
         dataloader: dict[str, Any],
         labeller: dict[str, Any],
+        memory: dict[str, Any] | None = None,
+        relabel_every: int = 1,
+        pool: dict[str, Any] | None = None,
         source: dict[str, Any] | None = None,
         per_domain_norm: bool = True,
         refresh_scans: int = 32,
@@ -62,7 +69,13 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
             )
         self.labeller = TASK_UTILS.build(labeller)
         self.per_domain_norm, self.refresh_scans = per_domain_norm, refresh_scans
-        self.bank, self.first_bank = MemoryBank(), MemoryBank()
+        self.bank, self.first_bank = (
+            TASK_UTILS.build(memory or {'type': 'MemoryBank'}),
+            MemoryBank(),
+        )
+        self.relabel_every = relabel_every
+        self.pool: Any = pool and TASK_UTILS.build(pool)
+        self.sampler.extra = self.pool.draw if self.pool else None
         self.teacher: Any = teacher and MODELS.build(teacher, default_args={'model': self.model})
         self.watchdog: Any = watchdog and TASK_UTILS.build(watchdog)
         self.source = None if source is None else self._source_loader(dataloader, source)
@@ -96,7 +109,11 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         return super().run()
 
     def run_epoch(self) -> None:
-        self.relabel()
+        if not self._epoch % self.relabel_every:
+            self.relabel()
+        self.sampler.labels = self.bank.labels
+        if self.runner.rank == 0:
+            save_epoch(Path(self.runner.work_dir), self._epoch + 1, self.bank)
         if self.watchdog and not self._epoch:
             self.watchdog.prepare(self.target, self.first_bank.labels)
             self.watch()
@@ -138,14 +155,17 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
     def relabel(self) -> None:
         """Predict on the original scans, divide the boxes, and store them in the memory bank."""
         found = self.labeller.predict(self.result.eval(), self.target)
-        self.bank.update(self.labeller.label(found, self.target, self.first_bank.labels))
+        labels = self.labeller.label(found, self.target, self.first_bank.labels)
+        self.bank.update(labels)
         if not self._epoch:
             self.first_bank.update(self.bank.labels)
-        self.sampler.labels = self.bank.labels
+        if self.pool:
+            number = self._epoch // self.relabel_every
+            self.pool.refill(self.result, self.target, self.bank.labels, number, self.runner.seed)
 
         fates = {'kept': State.LABEL, 'replaced': State.UNCERTAIN, 'ignored': State.IGNORED}
         counts = {fate: self.bank.count(state) for fate, state in fates.items()}
-        counts['dropped'] = sum(map(len, found)) - sum(counts.values())
+        counts['dropped'] = sum(map(len, found)) - sum(map(len, labels))
         summary = ', '.join(f'{count} {fate}' for fate, count in counts.items())
         self.runner.logger.info(
             f'Epoch {self._epoch + 1} pseudo labels of {len(found)} scans: {summary}'
@@ -185,6 +205,8 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
             'memory_bank': self.bank.state_dict(),
             'first_labels': self.first_bank.state_dict(),
         }
+        if self.pool:
+            state['pool'] = self.pool.members.state_dict()
         if self.source_statistics:
             state['source_statistics'] = self.source_statistics.values
         if self.teacher:
@@ -197,6 +219,9 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
         """Restore what ``state_dict`` returned."""
         self.bank.load_state_dict(state['memory_bank'])
         self.first_bank.load_state_dict(state['first_labels'])
+        if self.pool:
+            self.pool.members.load_state_dict(state['pool'])
+            self.pool.cut_out(self.target, (self._epoch - 1) // self.relabel_every)
         if self.source_statistics:
             self.source_statistics.values = state['source_statistics']
         if self.teacher:

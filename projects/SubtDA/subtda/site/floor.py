@@ -22,6 +22,7 @@ from ..geometry import FLOOR_Z, move_boxes, rotation
 REACH = 38  # m from the sensor; the surface has a cell for each square metre within it
 _CELL = 0.5  # m; each such column of a scan offers its lowest point as floor
 _TRIALS = 384
+_OVERHEAD = 1000.0  # m
 _SCALES = torch.tensor([0.8, 2.0, 5.0])  # m over which the surface is smoothed
 _SCALE_WEIGHTS = torch.tensor([1.0, 3e-3, 2e-5])  # a wide scale speaks where the finer are silent
 
@@ -66,7 +67,7 @@ class Floor:
         if self.relief is None:
             return np.full(len(positions), -self.height, np.float32)
         xy = torch.from_numpy(positions[:, :2].astype(np.float32))
-        return _sample(self.relief[None], xy)[0].numpy() - np.float32(self.height)
+        return sample_maps(self.relief[None], xy)[0].numpy() - np.float32(self.height)
 
     def upright(self, points: ndarray) -> ndarray:
         """Turn points ``(N, 3)`` from the sensor's frame into the upright frame."""
@@ -82,8 +83,9 @@ class Floor:
         return rows
 
     def level(self, points: ndarray) -> ndarray:
-        """Move float32 points ``(N, 3)`` from the sensor's frame into the levelled frame."""
-        return self.flatten(self.upright(points))
+        """Move float32 points ``(N, 3+)`` from the sensor's frame into the levelled frame."""
+        xyz = self.flatten(self.upright(points[:, :3]))
+        return xyz if points.shape[1] == 3 else np.hstack([xyz, points[:, 3:]])
 
     def level_boxes(self, boxes: ndarray) -> ndarray:
         """Move boxes ``(N, 7)`` from the sensor's frame into the levelled frame."""
@@ -129,28 +131,48 @@ class Leveller:
 
     def __call__(self, points: ndarray) -> Floor:
         """Return the floor of valid float32 points ``(N, 3)`` in the sensor's frame."""
-        mount = Floor(rotation(math.radians(self.roll), math.radians(self.pitch)), 0.0)
-        lowest, flat = _lowest_points(torch.from_numpy(mount.upright(points)))
-        plane = self._find_plane(lowest, flat)
-        if plane is None:
-            # Whatever was seen is above the floor.
-            near = lowest[lowest[:, :2].norm(dim=1) < 8, 2]
-            guess = max(0.3, -float(near.quantile(0.02))) if len(near) else -FLOOR_Z
-            return Floor(mount.turn, self.height or self.usual_height or guess, seen=False)
-        up, height = plane
-        turn = rotation(*np.radians(tilt_of(up)))
-        lowest = lowest @ torch.from_numpy(turn.T).float() + torch.tensor([0, 0, height])
-        relief = _grow_surface(lowest, flat) if self.uneven else None
-        return Floor(turn @ mount.turn, height, relief)
+        turn, height, relief, seen = self.fit(torch.from_numpy(points))
+        return Floor(
+            turn.double().numpy(), round(float(height), 6), relief if seen else None, bool(seen)
+        )
 
-    def _find_plane(self, lowest: Tensor, flat: Tensor) -> tuple[list[float], float] | None:
-        """Return the upward normal and the sensor's height of the best plane below the sensor."""
+    def fit(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor | None, Tensor]:
+        """Return the fields of that ``Floor`` as tensors. Nothing branches on the data, for ONNX."""
+        mount = torch.from_numpy(
+            rotation(math.radians(self.roll), math.radians(self.pitch))
+        ).float()
+        lowest, flat = _lowest_points(points @ mount.T)
+        # One more, far overhead, so that no set below is empty.
+        lowest = torch.cat([lowest, torch.tensor([[0.0, 0.0, _OVERHEAD]])])
+        flat = torch.cat([flat, torch.tensor([False])])
+        up, height, seen = self._find_plane(lowest, flat)
+        x, y, z = torch.where(seen, up, torch.tensor([0.0, 0.0, 1.0])).unbind()
+        cos = torch.hypot(y, z)
+        rows = [cos, -x * y / cos, -x * z / cos, 0 * x, z / cos, -y / cos, x, y, z]
+        turn = torch.stack(rows).view(3, 3)
+        height = torch.where(seen, height, self._guess_height(lowest))
+        lowest = lowest @ turn.T + height * torch.tensor([0.0, 0.0, 1.0])
+        return (
+            turn @ mount,
+            height,
+            _grow_surface(lowest, flat & seen) if self.uneven else None,
+            seen,
+        )
+
+    def _guess_height(self, lowest: Tensor) -> Tensor:
+        if given := self.height or self.usual_height:
+            return torch.tensor(float(given))
+        # Whatever was seen is above the floor.
+        near = lowest[:, 2][lowest[:, :2].norm(dim=1) < 8].sort()[0]
+        bottom = near[near.shape[0] // 50]
+        return torch.where(bottom < _OVERHEAD, (-bottom).clamp(min=0.3), -FLOOR_Z)
+
+    def _find_plane(self, lowest: Tensor, flat: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the best plane's upward normal, the sensor's height, and whether it is a floor."""
         distance = lowest[:, :2].norm(dim=1)
         near = distance < 15
         lowest, flat, distance = lowest[near], flat[near], distance[near]
         weight = 1 / (1 + (distance / 5) ** 2)
-        if flat.sum() < 3:
-            return None
         share = (weight * flat).cumsum(0)
         a, b, c = lowest[torch.searchsorted(share, _draws() * share[-1])]
         normal = F.normalize(torch.linalg.cross(b - a, c - a), dim=1)
@@ -159,27 +181,25 @@ class Leveller:
         # A roof has the sensor below it, so it fails here however well it is seen.
         possible = (normal[:, 2] >= math.cos(math.radians(self.max_tilt))) & (height > 0.1)
         if self.height is not None:
-            possible &= (height - self.height).abs() < 0.25
+            possible = possible & ((height - self.height).abs() < 0.25)
         above = torch.addmm(height[:, None], normal, lowest.T)
         support = (1 - above.abs() / 0.1).clamp(min=0) @ (weight * flat)
         # Tables and decks have more of the scan beneath them than the crest of a slope has.
         beneath = (-above / (0.08 + 0.05 * distance) - 1).clamp(0, 1) @ weight
         merit = torch.where(possible, (support - beneath) * normal[:, 2] ** 4, -1)
         best = merit.argmax()
-        if merit[best] < 1.5:
-            return None
+        seen = (merit[best] >= 1.5) & (flat.long().sum() >= 3)
 
         design = F.pad(lowest[:, :2], (0, 1), value=1.0)
         plane = torch.cat([-normal[best, :2], -height[best, None]]) / normal[best, 2]
         # The ridge settles the slope across a corridor, where the floor is seen along one line.
-        ridge = torch.diag(torch.tensor([0.2, 0.2, 1e-6]))
+        ridge = torch.tensor([[0.2, 0, 0], [0, 0.2, 0], [0, 0, 1e-6]])
         for _ in range(3):
             inliers = weight * flat * ((design @ plane - lowest[:, 2]).abs() < 0.08)
             weighted = design.T * inliers
             plane = torch.linalg.solve(weighted @ design + ridge, weighted @ lowest[:, 2])
-        slope_x, slope_y, offset = plane.tolist()
-        length = math.hypot(slope_x, slope_y, 1)
-        return [-slope_x / length, -slope_y / length, 1 / length], -offset / length
+        length = (plane[:2].square().sum() + 1).sqrt()
+        return F.pad(-plane[:2], (0, 1), value=1.0) / length, -plane[2] / length, seen
 
 
 @cache
@@ -200,8 +220,8 @@ def _lowest_points(points: Tensor) -> tuple[Tensor, Tensor]:
     # Higher points than these may be a roof.
     standing = torch.zeros_like(bottom).index_add_(0, column, ((rise > 0.3) & (rise < 1.3)).float())
     lowest = (rise == 0).nonzero()[:, 0]
-    total = z.new_zeros(len(bottom), 4)
-    total.index_add_(0, column[lowest], F.pad(points[lowest], (0, 1), value=1.0))
+    counted = F.pad(points[lowest], (0, 1), value=1.0)
+    total = z.new_zeros(side * side + 1, 4).index_add_(0, column[lowest], counted)
     filled = total[:-1, 3].nonzero()[:, 0]
     return total[filled, :3] / total[filled, 3:], standing[filled] == 0
 
@@ -214,7 +234,7 @@ def _blurs() -> Tensor:
     return torch.where(gaps.abs() < 5, torch.exp(-(gaps**2) / 2), 0)[:, None]
 
 
-def _sample(maps: Tensor, xy: Tensor) -> Tensor:
+def sample_maps(maps: Tensor, xy: Tensor) -> Tensor:
     """Interpolate maps ``(C, X, Y)`` at positions ``(N, 2)``, giving ``(C, N)``."""
     grid = (xy / REACH)[None, None]
     maps = maps.transpose(1, 2)[None]
@@ -239,7 +259,7 @@ def _grow_surface(lowest: Tensor, flat: Tensor) -> Tensor:
         support = weight.sum(0) + 1e-9
         relief = total.sum(0) / support
         scale = (weight * _SCALES.view(3, 1, 1)).sum(0) / support
-        expected, tolerance = _sample(torch.stack([relief, 0.17 * scale - 0.02]), lowest[:, :2])
+        expected, tolerance = sample_maps(torch.stack([relief, 0.17 * scale - 0.02]), lowest[:, :2])
         error = z - expected
         # What something stands on is floor only if it is plainly so.
         accepted = (error < torch.where(flat, tolerance + leniency * distance, 0.03)) & (

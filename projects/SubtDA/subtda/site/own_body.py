@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy import ndarray
 from scipy import ndimage
+from torch import Tensor
 
 from .floor import Floor
 
@@ -14,9 +16,9 @@ _SHAPE = (2 * _HALF,) * 3
 _REACH_MOVING, _REACH_STILL = 1.5, 0.8
 
 
-def _voxels(points: ndarray) -> ndarray:
-    index = (points / _VOXEL + _HALF).astype(int).clip(0, 2 * _HALF - 1)
-    return np.ravel_multi_index(tuple(index.T), _SHAPE)
+def _voxels(points: Tensor) -> Tensor:
+    x, y, z = (points / _VOXEL + _HALF).clamp(0, 2 * _HALF - 1).long().unbind(1)
+    return (x * _SHAPE[1] + y) * _SHAPE[2] + z
 
 
 def find_own_body(clouds: Sequence[ndarray], floors: Sequence[Floor], moving: bool) -> list[int]:
@@ -26,7 +28,8 @@ def find_own_body(clouds: Sequence[ndarray], floors: Sequence[Floor], moving: bo
     counts = np.zeros(np.prod(_SHAPE), int)
     for points, floor in zip(clouds, floors, strict=True):
         near = points[np.linalg.norm(points, axis=1) < (_REACH_MOVING if moving else _REACH_STILL)]
-        counts[np.unique(_voxels(near[floor.upright(near)[:, 2] > 0.2 - floor.height]))] += 1
+        raised = torch.from_numpy(near[floor.upright(near)[:, 2] > 0.2 - floor.height])
+        counts[np.unique(_voxels(raised))] += 1
     return np.flatnonzero(counts >= 0.9 * len(clouds)).tolist()
 
 
@@ -35,12 +38,18 @@ class OwnBody:
 
     def __init__(self, voxels: Sequence[int]) -> None:
         body = np.isin(np.arange(np.prod(_SHAPE)), voxels).reshape(_SHAPE)
-        self._body = ndimage.maximum_filter(body, 3).ravel() if len(voxels) else None
+        self._body = torch.from_numpy(ndimage.maximum_filter(body, 3).ravel())
+        self._exists = bool(len(voxels))
+
+    def holds(self, xyz: Tensor) -> Tensor:
+        """Tell which points ``(N, 3)`` in the sensor's frame are the robot's."""
+        return (xyz.norm(dim=1) < _HALF * _VOXEL) & self._body[_voxels(xyz)]
 
     def remove(self, points: ndarray) -> ndarray:
-        """Return the other points of a scan ``(N, 3)`` in the sensor's frame."""
-        if self._body is None:
+        """Return the other points of a scan ``(N, 3+)``."""
+        if not self._exists:
             return points
-        own = np.einsum('ij,ij->i', points, points) < (_HALF * _VOXEL) ** 2
-        own[own] = self._body[_voxels(points[own])]
+        xyz = points[:, :3]
+        own = np.einsum('ij,ij->i', xyz, xyz) < (_HALF * _VOXEL) ** 2
+        own[own] = self.holds(torch.from_numpy(xyz[own])).numpy()
         return points.compress(~own, axis=0)

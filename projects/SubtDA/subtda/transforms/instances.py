@@ -1,7 +1,7 @@
 """Pasting source instances: GT sampling for pre-training, and the paper's instance transfer."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from mmcv.transforms import BaseTransform
@@ -19,16 +19,16 @@ from .scene import Results, read_scene, write_scene
 
 
 def clear_and_paste(points: ndarray, cleared: ndarray, clouds: Sequence[ndarray]) -> ndarray:
-    """Remove the points ``(N, C)`` in boxes ``(M, 7)``, then add clouds ``(N_i, 3)``.
+    """Remove the points ``(N, C)`` in boxes ``(M, 7)``, then add clouds ``(N_i, 3+)``.
 
-    Pasted points get zeros for any field after xyz, and come first, so that a full voxel does
+    Pasted points get zeros for any field that they lack, and come first, so that a full voxel does
     not drop them.
     """
     keep = np.ones(len(points), bool)
     for rows in points_of(points, cleared):
         keep[rows] = False
-    pasted = np.concatenate([points[:0, :3], *clouds], dtype=points.dtype)
-    pasted = np.pad(pasted, ((0, 0), (0, points.shape[1] - 3)))
+    pasted = np.concatenate(clouds or [points[:0]], dtype=points.dtype)[:, : points.shape[1]]
+    pasted = np.pad(pasted, ((0, 0), (0, points.shape[1] - pasted.shape[1])))
     return np.concatenate([pasted, points.compress(keep, axis=0)])
 
 
@@ -50,9 +50,21 @@ def transfer_instances(
     replaced = labels[uncertain]
     shifts = bottom_centres(replaced.boxes) - bottom_centres(boxes)
     moved = boxes + np.pad(shifts, ((0, 0), (0, 4)))
-    clouds = [cloud + shift for cloud, shift in zip(clouds, shifts, strict=True)]
+    clouds = [c + np.pad(s, (0, c.shape[1] - 3)) for c, s in zip(clouds, shifts, strict=True)]
     points = clear_and_paste(points, np.concatenate([replaced.boxes, moved]), clouds)
     return points, labels[~uncertain] + Annotations.of(moved, replaced.scores, State.TRANSFERRED)
+
+
+def paste_where_free(results: Results, added: Annotations, clouds: Sequence[ndarray]) -> Results:
+    """Add instances to a sample where they stood, unless a box or an earlier one is in the way."""
+    points, labels = read_scene(results)
+    taken = np.concatenate([added.boxes, labels.boxes, results.get('other_boxes', added.boxes[:0])])
+    collides = bev_intersection(added.boxes[:, None], taken[None]) > 0
+    free = ~collides[:, len(added) :].any(1)
+    for k in range(len(added)):
+        free[k] &= not (collides[k, :k] & free[:k]).any()
+    points = clear_and_paste(points, added.boxes[free], [clouds[k] for k in np.flatnonzero(free)])
+    return write_scene(results, points, labels + added[free])
 
 
 def _bank(source: Mapping[str, Any], min_points: int) -> InstanceBank:
@@ -78,7 +90,9 @@ class InstanceTransferTransform(BaseTransform):
         min_points: δ; only instances with more points than this are transferred.
     """
 
-    def __init__(self, source: Mapping[str, Any], min_points: int = 100) -> None:
+    def __init__(
+        self, source: Mapping[str, Any], min_points: int = 100, domain: str | None = None
+    ) -> None:
         self.bank = _bank(source, min_points)
 
     def transform(self, results: Results) -> Results:
@@ -105,15 +119,31 @@ class InstanceSample(BaseTransform):
     def __init__(self, source: Mapping[str, Any], count: int = 15, min_points: int = 4) -> None:
         self.bank, self.count = _bank(source, min_points), count
 
+    def draw(self, count: int) -> tuple[Annotations, list[ndarray]]:
+        """Return up to ``count`` different instances."""
+        rows = sample_rng().choice(
+            len(self.bank), min(max(count, 0), len(self.bank)), replace=False
+        )
+        return Annotations.of(self.bank.boxes[rows]), [self.bank.points[row] for row in rows]
+
     def transform(self, results: Results) -> Results:
-        points, labels = read_scene(results)
-        wanted = min(max(self.count - len(labels), 0), len(self.bank))
-        rows = sample_rng().choice(len(self.bank), wanted, replace=False)
-        boxes = self.bank.boxes[rows]
-        taken = np.concatenate([boxes, labels.boxes, results.get('other_boxes', boxes[:0])])
-        collides = bev_intersection(boxes[:, None], taken[None]) > 0
-        free = ~collides[:, wanted:].any(1)
-        for k in range(wanted):
-            free[k] &= not (collides[k, :k] & free[:k]).any()
-        points = clear_and_paste(points, boxes[free], [self.bank.points[row] for row in rows[free]])
-        return write_scene(results, points, labels + Annotations.of(boxes[free]))
+        return paste_where_free(results, *self.draw(self.count - len(results['gt_bboxes_3d'])))
+
+
+class Injection(NamedTuple):
+    """Pool objects for one scan, with the points of each, and how many source objects to add."""
+
+    labels: Annotations
+    clouds: list[ndarray]
+    from_source: int
+
+
+@TRANSFORMS.register_module()
+class InjectInstances(InstanceSample):
+    """ReDB's balanced injection: paste what the loop's ``ReliablePool`` drew, then source objects."""
+
+    def transform(self, results: Results) -> Results:
+        pooled = results.get('injection') or Injection(Annotations.of(), [], self.count)
+        labels, clouds = self.draw(pooled.from_source)
+        labels = Annotations.of(labels.boxes, states=State.TRANSFERRED)
+        return paste_where_free(results, pooled.labels + labels, pooled.clouds + clouds)

@@ -1,0 +1,8 @@
+"""CornerNet-Saccade behind a separately trained RetinexNet, for two CPU cores."""
+
+_base_ = ['cornernet_saccade_small.py', '../_base_/relighting.py']
+
+model = dict(relighter=dict(type='RetinexNeck', **_base_.small.relighter))
+stages = _base_.cascade_stages
+for name in ('decompose', 'enhance'):
+    stages[name].merge(_base_.small.relighting)

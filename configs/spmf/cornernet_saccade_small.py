@@ -1,0 +1,10 @@
+"""CornerNet-Saccade for two CPU cores."""
+
+_base_ = ['cornernet_saccade.py', '../_base_/small_camera.py']
+
+model = dict(detector=_base_.small.detector)
+domains = _base_.small.domains
+train_dataloader = _base_.small.train_dataloader
+optim_wrapper = _base_.small.optim_wrapper
+param_scheduler = _base_.small.param_scheduler
+train_cfg = dict(max_epochs=_base_.small.epochs)

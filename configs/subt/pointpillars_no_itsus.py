@@ -1,0 +1,5 @@
+"""Without ITSUS: boxes between the two thresholds are kept as labels."""
+
+_base_ = ['pointpillars_itsus.py']
+
+stages = dict(self_train=dict(train_cfg=dict(labeller=dict(uncertain='keep'))))

@@ -1,0 +1,9 @@
+"""ST3D with PointPillars, for two CPU cores."""
+
+_base_ = ['pointpillars_st3d.py', '../_base_/small_lidar.py']
+
+model = _base_.small.pointpillars
+train_dataloader = _base_.small.train_dataloader
+train_cfg = _base_.small.train_cfg
+stages = dict(self_train=_base_.small.self_train)
+domains = dict(curriculum=dict(at=(1, 3, 5, 7)))

@@ -1,0 +1,5 @@
+"""The paper's method with δ = 150."""
+
+_base_ = ['second_itsus_small.py']
+
+domains = dict(itsus=dict(min_points=150))

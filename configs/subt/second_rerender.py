@@ -1,0 +1,7 @@
+"""Re-rendered transfer with SECOND-IoU."""
+
+_base_ = ['pointpillars_rerender.py', '../_base_/second_iou.py']
+
+model = _base_.second.model
+train_dataloader = _base_.second.train_dataloader
+stages = dict(self_train=dict(model=_base_.second.weighted_iou))

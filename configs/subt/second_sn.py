@@ -1,0 +1,6 @@
+"""SN with SECOND-IoU."""
+
+_base_ = ['pointpillars_sn.py', '../_base_/second_iou.py']
+
+model = _base_.second.model
+train_dataloader = _base_.second.train_dataloader
