@@ -31,7 +31,7 @@ small = dict(
     ),
     relighting=dict(
         train_cfg=dict(max_epochs=2),
-        optim_wrapper=dict(optimizer=dict(lr=0.003)),
+        optim_wrapper=dict(optimizer=dict(type='Adam', lr=0.003)),
         param_scheduler=dict(milestones=[1], gamma=0.2),
     ),
     # As many crops as SPMF's detector sees, alone and then jointly.

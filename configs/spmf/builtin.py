@@ -19,7 +19,7 @@ model = dict(
         decoder=dict(num_layers=6, layer_cfg=dict(**layer, cross_attn_cfg=attention)),
         positional_encoding=dict(num_feats=128, normalize=True),
         bbox_head=dict(type='DETRHead', num_classes=91),
-        test_cfg=dict(max_per_img=300),
+        test_cfg=dict(max_per_img=100),
     ),
     test_scale=1.5,
 )

@@ -5,4 +5,5 @@ _base_ = ['centernet_small.py', '../_base_/relighting.py']
 model = dict(relighter=dict(type='RetinexNeck', **_base_.small.relighter))
 stages = _base_.cascade_stages
 for name in ('decompose', 'enhance'):
-    stages[name].merge(_base_.small.relighting)
+    for part, changes in _base_.small.relighting.items():
+        stages[name][part].update(changes)

@@ -7,7 +7,7 @@ model = dict(
     detector=dict(
         backbone=dict(_base_.small.resnet, strides=(1, 2, 2, 2), dilations=(1, 1, 1, 1)),
         neck=dict(in_channels=[128, 256, 512], channels=16, factors=(2, 4, 8)),
-        # These boxes follow the limbs, so the width is learnt; and a short run needs more on centres.
+        # These boxes follow the limbs, so the width is learnt. A short run needs more on centres.
         bbox_head=dict(
             in_channels=48,
             channels=48,

@@ -1,4 +1,4 @@
-"""The recipe for real nights: DETR's COCO-trained ResNet-50 under a light head, on simulated nights."""
+"""The recipe for real nights: a light head on DETR's ResNet-50, trained on simulated nights."""
 
 _base_ = ['../_base_/citypersons.py', '../_base_/one_cycle.py']
 
@@ -15,9 +15,11 @@ model = dict(
             norm_cfg=dict(type='BN', requires_grad=False),
             init_cfg=dict(type='PublicWeights', domain='weights', name='facebook/detr-resnet-50'),
         ),
-        bbox_head=dict(type='CentreHead', in_channels=[512, 1024, 2048]),
+        bbox_head=dict(
+            type='CentreHead', in_channels=[512, 1024, 2048], channels=128, dropout=0.15
+        ),
     ),
-    test_scale=0.8,
+    test_scale=0.9,
     tallest=320,
 )
 domains = dict(
@@ -48,6 +50,8 @@ train_dataloader = dict(
         ]
     ),
 )
-train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=3)
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=8)
 optim_wrapper = dict(optimizer=dict(type='MuonAdamW', weight_decay=0.1))
-param_scheduler = dict(eta_max=0.003, pct_start=0.05)
+param_scheduler = dict(eta_max=0.006, pct_start=0.05)
+inference = dict(score_thr=0.4)
+stages = dict(detect=dict())

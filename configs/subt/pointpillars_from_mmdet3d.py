@@ -1,4 +1,4 @@
-"""The paper's method from MMDetection3D's three-class KITTI PointPillars. Give it as ``load_from``."""
+"""The paper's method from MMDetection3D's three-class KITTI PointPillars, as ``load_from``."""
 
 _base_ = ['pointpillars_itsus.py']
 

@@ -24,7 +24,7 @@ sample = Det3DDataSample(
 batch = model.data_preprocessor(dict(inputs=dict(points=[points]), data_samples=[sample]))
 
 with torch.no_grad():
-    # Untrained weights, with this scan's statistics and a bias that lets a few hundred anchors pass.
+    # Untrained weights, with this scan's statistics and a bias that lets some anchors pass.
     for module in model.modules():
         module.momentum = 1.0
     model.bbox_head.conv_cls.bias.zero_()

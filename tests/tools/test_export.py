@@ -13,7 +13,7 @@ from subtda import PedestrianDetector
 from subtda.detector import BUILTIN
 from subtda.geometry import rotation
 from subtda.io.scan_set import ScanSet
-from tests.helpers import build, last_stage
+from tests.helpers import build, image_sample, last_stage
 
 PILLARS = Path(__file__).parents[1] / 'subtda' / 'format_1' / 'pillars.pth'
 # Nothing of darkped or torch can be imported here.
@@ -79,7 +79,9 @@ def test_the_night_model(images, darkped, tmp_path, fp32):
     config = last_stage('spmf/spmf_night.py', **options).to_dict()['model']
     model = build(config)
     model.detector.bbox_head.output.weight.data[0] *= 8
-    model.extract_feat(torch.rand(1, 3, 64, 64))
+    for module in model.modules():
+        module.momentum = 1.0
+    sum(model.loss(torch.rand(2, 3, 64, 64), [image_sample()] * 2).values())  # for its statistics
     ModelFile(config, {'score_thr': 0.05}, model.state_dict()).save(tmp_path / 'model.pth')
     assert (
         darkped('export', tmp_path, '--out', tmp_path / 'model.onnx', '--image-size', 320, 224)[0]

@@ -108,7 +108,8 @@ class PedestrianImages(_DecodedImages):
             files = [self.labels.file(entry['truth']) for entry in self.data_list]
             if missing := [file for file in files if not file.is_file()]:
                 raise DarkpedError(
-                    f'{len(missing)} images of {self.labels.path} are missing, such as {missing[0]}.'
+                    f'{len(missing)} images of {self.labels.path} are missing, '
+                    f'such as {missing[0]}.'
                 )
 
     def load(self, index: int) -> Results:

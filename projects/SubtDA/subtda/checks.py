@@ -22,7 +22,7 @@ _QUICK_SCANS = 12
 
 
 def occupancy(points: ndarray, boxes: ndarray) -> ndarray:
-    """Count for each box ``(N, 3)`` its points, those in its lowest 40%, and those just above it."""
+    """Return ``(N, 3)``: the points in each box, in its lowest 40%, and just above it."""
     low, above = boxes.copy(), boxes.copy()
     low[:, 2], low[:, 5] = boxes[:, 2] - 0.3 * boxes[:, 5], 0.4 * boxes[:, 5]
     above[:, 2], above[:, 5] = boxes[:, 2] + 0.8 * boxes[:, 5], 0.4 * boxes[:, 5]
@@ -43,14 +43,14 @@ def box_findings(boxes: ndarray, counts: ndarray, extent: Sequence[float]) -> It
         yield Finding(cause, f'Divide positions and sizes by {factor}.', fatal=True)
         return
     if height < 1 and max(length, width) > 1.3:
-        cause = f'The usual box is {length:.2f} × {width:.2f} × {height:.2f} m, so its sizes seem swapped.'
+        cause = f'The sizes seem swapped: a usual box is {length:.2f} × {width:.2f} × {height:.2f}.'
         yield Finding(cause, 'Write length, width, height, unless most people are lying down.')
     if abs(boxes[:, 6]).max() > 4 * np.pi:
         cause = f'Yaw reaches {abs(boxes[:, 6]).max():.0f}, so it seems to be in degrees.'
         yield Finding(cause, 'Multiply it by π / 180.')
     if (outside := ~in_range(boxes, extent)).any():
         cause = f'{outside.sum():,} of {len(boxes):,} people are outside the range {list(extent)}.'
-        remedy = 'They are neither learnt nor scored. x must point forward; turn the scans, or widen the range.'
+        remedy = 'They are neither learnt nor scored. Turn x forward, or widen the range.'
         yield Finding(cause, remedy, fatal=bool(outside.all()), minor=outside.mean() < 0.6)
     inside, low, above = counts.T
     if (inside == 0).any():

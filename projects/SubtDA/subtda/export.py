@@ -13,8 +13,8 @@ from .geometry import FLOOR_Z
 from .site.floor import sample_maps
 
 _DESCRIPTION = (
-    'points: float32 (N, {fields}) {names}, in metres around the sensor. boxes: (K, 7) x, y, z, dx, '
-    'dy, dz, yaw in the same frame, with z at the centre. scores: (K,), best first.'
+    'points: float32 (N, {fields}) {names}, in metres around the sensor. boxes: (K, 7) x, y, z, '
+    'dx, dy, dz, yaw in the same frame, with z at the centre. scores: (K,), best first.'
 )
 
 

@@ -14,7 +14,7 @@ _WIDEST_GATE = 2.0  # m
 
 
 class Tracks(NamedTuple):
-    """For each detection its person's id ``(N,)``, and their velocity in x and y ``(N, 2)``, in m/s."""
+    """For each detection an id ``(N,)``, and a velocity in x and y ``(N, 2)``, in m/s."""
 
     ids: ndarray
     velocities: ndarray

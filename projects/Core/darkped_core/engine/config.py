@@ -80,7 +80,8 @@ def unfold(
 
     unfolded, named = {}, set()
     for name, changes in stages.items():
-        stage = Config(copy.deepcopy(plain), filename=config.filename)
+        # A runner prints its config at every checkpoint, and yapf takes a second each time.
+        stage = Config(copy.deepcopy(plain), filename=config.filename, format_python_code=False)
         # What a stage has switched off stays off.
         applying = {k: v for k, v in shared.items() if not _is_off(changes, k.split('.')[:-1])}
         for layer in (changes, applying, own[name], {'stage': name}):

@@ -22,8 +22,7 @@ def check_data(stages: Sequence[Config]) -> None:
         plain = stage.to_dict()
         for part in nested_dicts([plain.get(use) for use in _USES]):
             if {'type', 'pipeline'} <= part.keys() and part['type'] in DATASETS:
-                own = {**part, 'pipeline': []}
-                datasets[repr(sorted(own.items()))] = own, plain
+                datasets[repr(sorted(part.items()))] = part, plain
     causes, hints, warnings = {}, {}, {}  # dicts keep the order, and drop repeats
     for config, stage_config in datasets.values():
         try:

@@ -77,7 +77,7 @@ def csv_text(rows: Rows, columns: Mapping[str, str]) -> str:
 
 
 def plot_sweep(rows: Rows, sweep: Mapping[str, Any], path: Path) -> None:
-    """Plot ``sweep['metric']`` against ``sweep['x']``, which gives rows their ``sweep['label']``."""
+    """Plot the sweep's ``metric`` against its ``x``, which has a value for each row shown."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(5, 3.5), layout='constrained')

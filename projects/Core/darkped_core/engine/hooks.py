@@ -79,7 +79,7 @@ class FiniteLossHook(Hook):
 
 @HOOKS.register_module()
 class PictureHook(Hook):
-    """Give TensorBoard, or any back end but the local one, a sample from each epoch's last batch."""
+    """Give TensorBoard, or any back end but the local one, a sample from each epoch."""
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None

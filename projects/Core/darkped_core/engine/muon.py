@@ -14,7 +14,7 @@ from ..hardware import fast_precision
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """Bring the singular values of each matrix ``(K, M, N)`` near 1, by five Newton-Schulz steps."""
+    """Bring the singular values of matrices ``(K, M, N)`` near 1, by five Newton-Schulz steps."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = (matrices.mT if tall else matrices) / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     with fast_precision(x.device):

@@ -21,7 +21,7 @@ from ..model_file import load_weights, read_tensors
 _RUNNERS = itertools.count()
 
 
-def bare_model(runner: Runner) -> nn.Module:
+def bare_model(runner: Runner) -> Any:
     """Return the runner's model without its DDP wrapper."""
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
 

@@ -20,11 +20,7 @@ class Ticket(int):
     seed: tuple[int, ...]
     labels: Any
     extra: Any
-
-    @property
-    def epoch(self) -> int:
-        """Counted from 0."""
-        return self.seed[2]
+    epoch: int
 
 
 @DATA_SAMPLERS.register_module()
@@ -62,6 +58,7 @@ class SeededSampler(DefaultSampler):
             ticket = Ticket(indices[position])
             ticket.seed = (*epoch_seed, int(ticket), position // size)
             ticket.labels = None if self.labels is None else self.labels[ticket]
+            ticket.epoch = self.epoch
             ticket.extra = self.extra and self.extra(ticket.seed)
             yield ticket
 

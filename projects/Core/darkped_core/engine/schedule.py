@@ -15,6 +15,8 @@ class AdamOneCycle(OneCycleLR):
         cycles: The run is so many cycles of equal length.
     """
 
+    last_step: int
+
     def __init__(
         self,
         optimizer: Any,

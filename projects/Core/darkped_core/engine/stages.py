@@ -49,7 +49,8 @@ def train_stages(
         Each stage's name and the file of its weights.
     """
     given = next(iter(stages.values())).get('load_from')
-    weights, results = given and str(model_path(given)), {}
+    weights = given and str(model_path(given))
+    results: dict[str, str] = {}
     for name, stage in stages.items():
         stage, folder = copy.deepcopy(stage), folders[name]
         stage.work_dir, parts = str(folder), stage.pop('load_parts', None)
@@ -134,7 +135,7 @@ def _train(stage: Config, weights: str | None) -> None:
 
 @config_mistakes()
 def evaluate(stage: Config, weights: PathLike, folder: Path, reuse: bool = False) -> Metrics:
-    """Score a checkpoint or model file on the stage's test data, and save the metrics in ``folder``.
+    """Score a checkpoint or model file on the stage's test data, and save that in ``folder``.
 
     With ``reuse``, metrics that are saved there already are returned instead.
     """

@@ -49,7 +49,7 @@ def close_pairs(centres: Tensor, radii: Tensor, groups: Tensor) -> tuple[Tensor,
 
 
 def upright_overlaps(boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return indices ``i < j`` of the boxes ``(x0, y0, x1, y1)`` that may overlap, and their IoU."""
+    """Return indices ``i < j`` of boxes ``(x0, y0, x1, y1)`` that may overlap, and their IoU."""
     low, high = boxes[:, :2], boxes[:, 2:]
     area, group = (high - low).prod(1), torch.zeros_like(low[:, 0]).long()
     i, j = close_pairs((low + high) / 2, (high - low).norm(dim=1) / 2, group)

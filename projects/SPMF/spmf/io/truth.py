@@ -187,6 +187,6 @@ def _coco_image(image: dict[str, Any], annotations: list[Any], neutral: set[Any]
         str(image['im_name'] if 'im_name' in image else image['file_name']).replace('\\', '/'),
         checked_boxes([a['bbox'] for a in annotations]),
         np.array(ignored, bool),
-        np.array([a.get('vis_ratio') for a in annotations], float),
+        np.array([a.get('vis_ratio') for a in annotations], float).reshape(len(annotations)),
         (int(size[0]), int(size[1])) if size[0] and size[1] else None,
     )

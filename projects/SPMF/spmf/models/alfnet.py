@@ -87,8 +87,9 @@ class ALFHead(PedestrianHead):
             + torch.tensor(own)[:, None] * torch.tensor([-1, -1 / _ASPECT, 1, 1 / _ASPECT]) / 2
             for k, own in enumerate(widths)
         ]
-        self.heads: Any = nn.ModuleList(nn.ModuleList() for _ in steps)
-        for step in self.heads:
+        self.heads: Any = nn.ModuleList()
+        for _ in steps:
+            self.heads.append(step := nn.ModuleList())
             for inputs, own in zip(in_channels, widths, strict=True):
                 output: Any = nn.Conv2d(channels, 5 * len(own), 1)
                 nn.init.normal_(output.weight, std=0.01)

@@ -14,7 +14,7 @@ from mmdet.models import CenterNetHead
 
 from .corner_targets import STRIDE, corner_heatmap
 from .dense_head import PedestrianHead
-from .heatmaps import BatchBoxes, axes, cell_of, covered, focal_loss, peaks, pointwise
+from .heatmaps import BatchBoxes, cell_grid, cell_of, covered, focal_loss, peaks, pointwise
 
 
 @MODELS.register_module()
@@ -47,7 +47,7 @@ class PedestrianCenterNetHead(PedestrianHead):
 
     def decode(self, outputs: Any) -> tuple[Tensor, Tensor]:
         logits, sizes, offsets = outputs
-        cells = torch.stack(torch.meshgrid(axes(logits.shape[:3], logits.device), indexing='xy'), 2)
+        cells = cell_grid(logits.shape[:3], logits.device)
         centres, half = cells + offsets, sizes.clamp(min=0) / 2
         boxes = torch.cat([centres - half, centres + half], 3) * STRIDE
         return boxes.flatten(1, 2), peaks(logits.sigmoid().permute(0, 3, 1, 2)).flatten(1)

@@ -16,7 +16,7 @@ from mmdet.structures.bbox import bbox_overlaps
 
 from .blocks import conv_norm
 from .dense_head import PedestrianHead
-from .heatmaps import BatchBoxes, axes, covered, peaks, pointwise
+from .heatmaps import BatchBoxes, axes, cell_grid, covered, peaks, pointwise
 
 
 def closeness(
@@ -72,9 +72,10 @@ class CentreHead(PedestrianHead):
         self.lateral = nn.ModuleList(conv_norm(n, channels, 1, relu=False) for n in in_channels)
         self.blend = nn.ModuleList(conv_norm(channels, channels, 3) for _ in in_channels)
         self.tower = conv_norm(channels, channels, 3)
-        self.output: Any = nn.Conv2d(channels, 5, 1)
-        nn.init.normal_(self.output.weight, std=0.01)
-        self.output.bias.data = torch.tensor([bias_init_with_prob(0.01), 0, 0, 1.2, 2.2])
+        output: Any = nn.Conv2d(channels, 5, 1)
+        nn.init.normal_(output.weight, std=0.01)
+        output.bias.data = torch.tensor([bias_init_with_prob(0.01), 0, 0, 1.2, 2.2])
+        self.output = output
 
     def forward(self, x: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Return logits ``(B, H, W)`` and boxes ``(B, H, W, 4)``."""
@@ -83,7 +84,7 @@ class CentreHead(PedestrianHead):
             own = lateral(F.dropout2d(level, self.dropout, self.training))
             merged = blend(own if merged is None else own + F.interpolate(merged, own.shape[2:]))
         outputs = pointwise(self.output, self.tower(merged)).permute(0, 2, 3, 1)
-        cells = torch.stack(torch.meshgrid(axes(merged.shape, merged.device), indexing='xy'), 2)
+        cells = cell_grid(merged.shape, merged.device)
         sides = outputs[..., 3:].clamp(max=6).exp()
         centres = cells + 0.5 + outputs[..., 1:3] * sides / 4
         return outputs[..., 0], torch.cat(

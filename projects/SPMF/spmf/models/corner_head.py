@@ -78,6 +78,8 @@ class SaccadeHead(CornerHead):
         loss_weights: Changes to δ (``pull``), η (``push``), γ (``offset``) and ``attention``.
     """
 
+    takes_bf16 = True
+
     def __init__(
         self,
         in_channels: int = 256,
@@ -137,15 +139,10 @@ class SaccadeHead(CornerHead):
         heatmaps = [corner_heatmap(people, own, shape, self.gaussian_iou) for own in cells]
         # An ignored person's corners lie on the region's edge, so it grows by a cell.
         cared = 1 - covered(regions, shape, STRIDE, margin=1)
-        attention = [
-            (
-                attention_map(people, level.shape, STRIDE << k, band),
-                1 - covered(regions, level.shape, STRIDE << k),
-            )
-            for k, (level, band, _) in enumerate(
-                zip(x[0][1:], self.bands, self.attention_channels, strict=False)
-            )
-        ]
+        attention = []
+        for k, level in enumerate(x[0][1 : 1 + len(self.attention_channels)]):
+            target = attention_map(people, level.shape, STRIDE << k, self.bands[k])
+            attention.append((target, 1 - covered(regions, level.shape, STRIDE << k)))
 
         terms: dict[str, list[Tensor]] = defaultdict(list)
         for stack, (output, *levels) in enumerate(x):
@@ -163,8 +160,8 @@ class SaccadeHead(CornerHead):
             pull, push = pull_and_push(embeddings[0], embeddings[1], people.image)
             terms['pull'].append(pull)
             terms['push'].append(push)
-            for logits, target in zip(self._attend(stack, levels), attention, strict=True):
-                terms['attention'].append(focal_loss(logits, *target))
+            for logits, wanted in zip(self._attend(stack, levels), attention, strict=True):
+                terms['attention'].append(focal_loss(logits, *wanted))
         return {
             f'loss_{name}': self.loss_weights[name] * torch.stack(parts).sum() / len(x)
             for name, parts in terms.items()

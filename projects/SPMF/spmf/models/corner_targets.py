@@ -43,7 +43,7 @@ def corner_heatmap(people: BatchBoxes, cells: Tensor, shape: Sequence[int], iou:
 def attention_map(
     people: BatchBoxes, shape: Sequence[int], stride: int, band: tuple[float, float]
 ) -> Tensor:
-    """Return ``(B, H, W)`` with 1 at the centre of each box whose longer side is within ``band``."""
+    """Return ``(B, H, W)`` with 1 at the centre of each box whose longer side is in ``band``."""
     longer = (people.boxes[:, 2:] - people.boxes[:, :2]).amax(1)
     x, y = cell_of((people.boxes[:, :2] + people.boxes[:, 2:]) / (2 * stride), shape).T
     own = ((longer > band[0]) & (longer <= band[1])).float()

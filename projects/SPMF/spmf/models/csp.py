@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from .blocks import conv_norm
 from .dense_head import PedestrianHead
-from .heatmaps import BatchBoxes, axes, cell_of, covered, focal_loss, paint, pointwise
+from .heatmaps import BatchBoxes, axes, cell_grid, cell_of, covered, focal_loss, paint, pointwise
 
 STRIDE = 4
 
@@ -81,8 +81,9 @@ class CSPHead(PedestrianHead):
         super().__init__(**options)
         self.aspect, self.min_height, self.loss_weights = aspect, min_height, loss_weights
         self.tower = conv_norm(in_channels, channels, 3)
-        self.output: Any = nn.Conv2d(channels, 5 if aspect is None else 4, 1)
-        self.output.bias.data.zero_()[0] = bias_init_with_prob(0.01)
+        output: Any = nn.Conv2d(channels, 5 if aspect is None else 4, 1)
+        output.bias.data.zero_()[0] = bias_init_with_prob(0.01)
+        self.output = output
 
     def forward(self, x: Sequence[Tensor]) -> Tensor:
         """Return ``(B, H, W, 4 or 5)``: the logit, the offset in x and y, log height, log width."""
@@ -117,9 +118,7 @@ class CSPHead(PedestrianHead):
         }
 
     def decode(self, outputs: Any) -> tuple[Tensor, Tensor]:
-        cells = torch.stack(
-            torch.meshgrid(axes(outputs.shape[:3], outputs.device), indexing='xy'), 2
-        )
+        cells = cell_grid(outputs.shape[:3], outputs.device)
         centres, sizes = cells + 0.5 + outputs[..., 1:3], outputs[..., 3:].clamp(max=8).exp()
         sides = sizes.flip(3) if self.aspect is None else torch.cat([self.aspect * sizes, sizes], 3)
         boxes = torch.cat([centres - sides / 2, centres + sides / 2], 3) * STRIDE

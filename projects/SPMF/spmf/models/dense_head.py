@@ -21,6 +21,8 @@ class PedestrianHead(BaseModule):
     ``test_cfg`` has ``score_thr`` and ``nms_thr``. No cap limits the boxes of a crowd.
     """
 
+    takes_bf16 = True
+
     def __init__(self, train_cfg: Any = None, test_cfg: dict[str, float] | None = None) -> None:
         super().__init__()
         settings = {'score_thr': 0.05, 'nms_thr': 0.5, **(test_cfg or {})}

@@ -29,6 +29,11 @@ def axes(shape: Sequence[int], device: torch.device) -> tuple[Tensor, Tensor]:
     return torch.arange(shape[-1], device=device), torch.arange(shape[-2], device=device)
 
 
+def cell_grid(shape: Sequence[int], device: torch.device) -> Tensor:
+    """Return ``(H, W, 2)``: the x and y index of every cell."""
+    return torch.stack(torch.meshgrid(*axes(shape, device), indexing='xy'), 2)
+
+
 def paint(along_x: Tensor, along_y: Tensor, image: Tensor, batch_size: int) -> Tensor:
     """Return ``(B, H, W)``: for each image, the maximum of its patterns ``(K, W)`` × ``(K, H)``."""
     patterns = along_y[:, :, None].float() * along_x[:, None].float()

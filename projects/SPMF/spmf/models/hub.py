@@ -35,7 +35,7 @@ _DETR_NAMES = {
 
 
 def read_public(name: str) -> dict[str, Tensor]:
-    """Read the weights of a model on the Hub, or of a folder that holds its ``model.safetensors``."""
+    """Read a model's weights from the Hub, or from a folder with its ``model.safetensors``."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from safetensors.torch import load_file
 

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from mmengine.model import BaseDataPreprocessor, stack_batch
 from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
+from mmengine.utils import apply_to
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -73,6 +75,9 @@ class RelitDetector(BaseDetector):
 
     mean: Tensor
     std: Tensor
+    relighter: Any
+    detector: Any
+    switch: Any
 
     def __init__(
         self,
@@ -106,6 +111,7 @@ class RelitDetector(BaseDetector):
         for name, values in (('mean', mean), ('std', std)):
             self.register_buffer(name, torch.tensor(values).view(3, 1, 1), persistent=False)
         self._learns_light = self.relighter is not None and bool(list(self.relighter.parameters()))
+        self._bf16_head = hasattr(getattr(self.detector, 'bbox_head', None), 'takes_bf16')
         self._kept: tuple[Parts, Tensor] | None = None
         self.to(memory_format=torch.channels_last)
 
@@ -142,27 +148,36 @@ class RelitDetector(BaseDetector):
 
     def extract_feat(self, images: Tensor) -> Any:
         """Relight images ``(B, 3, H, W)``, and return the detector's features."""
-        return self._features(self._relight(images))
+        with fast_precision(images.device):
+            features = self._features(self._relight(images))
+        return features if self._bf16_head else apply_to(features, torch.is_tensor, Tensor.float)
+
+    def _head_precision(self, device: torch.device) -> AbstractContextManager[Any]:
+        # A stock head would compute its boxes in bf16, which has steps of several pixels.
+        return fast_precision(device) if self._bf16_head else nullcontext()
 
     def loss(self, images: Tensor, samples: Sequence[Any]) -> dict[str, Tensor]:
         """Return the terms of this phase's loss."""
         if self._learns_light and not all('bright' in sample for sample in samples):
             raise DarkpedError('The relighter trains on pairs. Add Darken to the pipeline.')
-        with fast_precision(images.device):
-            if self.detector is None:
+        if self.detector is None:
+            with fast_precision(images.device):
                 parts = self.relighter.decompose(images)
                 light = self.relighter.relight(parts) if self.phase == 'enhance' else None
                 return self._relighting_losses(parts, light, samples)
+        with self._head_precision(images.device):
             losses = self.detector.loss(images, samples)
-            if self._kept:
+        if self._kept:
+            with fast_precision(images.device):
                 relighting, self._kept = self._relighting_losses(*self._kept, samples), None
-                losses |= {name: self.relighting_weight * loss for name, loss in relighting.items()}
-            return losses
+            losses |= {name: self.relighting_weight * loss for name, loss in relighting.items()}
+        return losses
 
     def _relighting_losses(
         self, dark: Parts, light: Tensor | None, samples: Sequence[Any]
     ) -> dict[str, Tensor]:
-        bright, losses = unit_rgb([sample.bright for sample in samples], dark.image.device), {}
+        bright = unit_rgb([sample.bright for sample in samples], dark.image.device)
+        losses: dict[str, Tensor] = {}
         if self.phase != 'enhance':
             losses |= decomposition_losses(dark, self.relighter.decompose(bright))
         if light is not None:
@@ -204,7 +219,7 @@ class RelitDetector(BaseDetector):
         """Return the boxes ``(N, 4)`` and scores of the people in an image ``(3, H, W)``."""
         parts = []
         for batch, sample, (shortest, tallest) in self.views(image):
-            with fast_precision(image.device):
+            with self._head_precision(image.device):
                 found = self.detector.predict(batch, [sample], rescale=True)[0].pred_instances
             heights = found.bboxes[:, 3] - found.bboxes[:, 1]
             rows = (found.labels == 0) & (heights >= shortest) & (heights <= tallest)

@@ -1,4 +1,4 @@
-"""RetinexNet (Wei et al., 2018): split an image into reflectance and illumination, and relight it."""
+"""RetinexNet (Wei et al., 2018): split an image into reflectance and light, and relight it."""
 
 from typing import NamedTuple
 

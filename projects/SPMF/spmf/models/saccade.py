@@ -14,6 +14,7 @@ from darkped_core.errors import DarkpedError
 from darkped_core.ops.nms import merge_votes
 from darkped_core.ops.soft_nms import soft_nms
 
+from ..window import Window
 from .corner_head import Glance
 from .corner_pairs import Pairing
 from .corner_targets import STRIDE
@@ -39,15 +40,11 @@ class View(NamedTuple):
         Returns:
             The view, and the factor and shift ``(2,)`` that take its points back to the image.
         """
-        corner, size = np.array(self[1:3]), np.array(self[3:])
-        limit = np.array([image.shape[2], image.shape[1]])
-        low = np.floor(corner / self.scale).clip(0, limit - 1).astype(int)
-        high = np.ceil((corner + size) / self.scale).clip(low + 1, limit).astype(int)
-        extent = np.round((high - low) * self.scale).clip(1).astype(int)
+        size = np.array(self[3:])
+        low, high, extent, before = Window.of(image.shape[:0:-1], self.scale, self[1:3], size)
         part = image[None, :, low[1] : high[1], low[0] : high[0]]
         if (extent != high - low).any():
             part = F.interpolate(part, extent[::-1].tolist(), mode='bilinear', antialias=True)
-        before = np.round(low * self.scale - corner).astype(int)
         after, factor = size - before - extent, (high - low) / extent
         view = F.pad(part[0], [int(side[k]) for k in (0, 1) for side in (before, after)])
         return view, torch.tensor(factor).float(), torch.tensor(low - before * factor).float()
@@ -135,7 +132,8 @@ class Saccades:
         """
         x, y, height = spots.double().numpy().T
         scale = np.minimum(self.look_height / height, self.max_scale)
-        waiting, views, half = np.ones(len(spots), bool), [], self.crop_size / 2
+        waiting, half = np.ones(len(spots), bool), self.crop_size / 2
+        views: list[View] = []
         while waiting.any() and len(views) != self.max_crops:
             k = waiting.argmax()
             zoom = float(scale[k])

@@ -12,7 +12,9 @@ from .pack import Results
 
 _GREY = np.array([0.114, 0.587, 0.299])
 # ImageNet's principal colour directions in BGR, times their spreads (Krizhevsky et al., 2012).
-_LIGHTING = np.array([[-0.5836, -0.6948, 0.4203], [-0.5808, -0.0045, -0.8140], [-0.5675, 0.7192, 0.4009]]) * [0.2175, 0.0188, 0.0045]  # fmt: skip
+_LIGHTING = np.array(
+    [[-0.5836, -0.6948, 0.4203], [-0.5808, -0.0045, -0.8140], [-0.5675, 0.7192, 0.4009]]
+) * [0.2175, 0.0188, 0.0045]
 
 
 def recoloured(pixels: ndarray, matrix: ndarray) -> ndarray:

@@ -10,6 +10,7 @@ from numpy import ndarray
 
 from darkped_core.engine.sampler import sample_rng
 
+from ..window import Window
 from .pack import Results, read_picture, write_picture
 
 
@@ -24,16 +25,13 @@ def cut(
         corner: The window's top-left in the rescaled image.
         size: The window's width and height.
     """
-    limit = np.array(pixels.shape[1::-1])
-    low = np.floor(corner / scale).clip(0, limit - 1).astype(int)
-    high = np.ceil((corner + size) / scale).clip(low + 1, limit).astype(int)
-    extent = np.round((high - low) * scale).clip(1).astype(int)
+    low, high, extent, shift = Window.of(pixels.shape[1::-1], scale, corner, size)
     # Averaging, as at test time; bilinear sampling would alias a large reduction.
     method = cv2.INTER_AREA if scale.max() < 1 else cv2.INTER_LINEAR
     part = cv2.resize(
         pixels[low[1] : high[1], low[0] : high[0]], tuple(extent), interpolation=method
     )
-    x, y = shift = np.round(low * scale - corner).astype(int)
+    x, y = shift
     window = np.zeros((size[1], size[0], 3), pixels.dtype)
     seen = part[max(-y, 0) : max(size[1] - y, 0), max(-x, 0) : max(size[0] - x, 0)]
     window[max(y, 0) :, max(x, 0) :][: seen.shape[0], : seen.shape[1]] = seen
@@ -103,7 +101,7 @@ class SaccadeCrop(BaseTransform):
             if self.bands
             else self.scales
         )
-        zoom = np.clip(rng.uniform(*band), *self.scales)
+        zoom = np.clip(rng.uniform(*band), self.scales[0], self.scales[1])
         scale = zoom * np.array([self.stretch ** rng.uniform(-1, 1), 1])
         if person is None or rng.random() < self.background:
             corner = rng.random(2) * (image * scale - self.size)

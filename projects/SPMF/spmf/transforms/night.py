@@ -70,7 +70,7 @@ class NightDarken(Darken):
 
     def darkened(self, pixels: ndarray, rng: np.random.Generator) -> ndarray:
         size = pixels.shape[1::-1]
-        scene = cv2.LUT(cv2.convertScaleAbs(pixels), _LINEAR)
+        scene: ndarray = cv2.LUT(cv2.convertScaleAbs(pixels), _LINEAR)
         field = cv2.resize(
             rng.normal(0, self.unevenness, (4, 4)), (_GRID, _GRID), interpolation=cv2.INTER_CUBIC
         )

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from darkped_core.errors import DarkpedError
 
-from ..io.formats import READERS
 from ..io.labels import Labels, read_labels
 from ..io.scan_set import (
     SIMULATED_MARKER,
     layout,
     list_files,
+    list_scans,
     read_calibration,
     read_split,
     split_file,
@@ -39,7 +39,7 @@ def compare_folders(
     if not known:
         raise DarkpedError(f'{truth} holds no labels. Give a data set, or a folder of NAME.txt.')
     if scans.is_dir() and scans != root:  # so that a scan without labels is reported
-        known = list_files(scans, tuple(READERS)) | known
+        known = list_scans(scans) | known
     listed = split_file(root.parent if root.name == 'training' else root, split)
     if split and not listed:
         raise DarkpedError(f"{root} has no split '{split}'. Leave it out, or give a list's path.")

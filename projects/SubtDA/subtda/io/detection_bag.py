@@ -61,7 +61,7 @@ class _Messages:
         placed = make('geometry_msgs/PoseWithCovariance', pose, np.zeros(36))
         results = [make('vision_msgs/ObjectHypothesisWithPose', *guess, placed)]
         bbox = make('vision_msgs/BoundingBox3D', pose, make('geometry_msgs/Vector3', *box[3:6]))
-        no_cloud = header, 0, 0, [], False, 0, 0, np.zeros(0, np.uint8), True
+        no_cloud: Any = header, 0, 0, [], False, 0, 0, np.zeros(0, np.uint8), True
         last = make('sensor_msgs/PointCloud2', *no_cloud) if self.ros1 else person
         return make('vision_msgs/Detection3D', header, results, bbox, last)
 

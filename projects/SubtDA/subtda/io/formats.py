@@ -99,6 +99,10 @@ def _read_ply(path: Path) -> ndarray:
 def _read_las(path: Path) -> ndarray:
     import laspy
 
+    # laspy would go on reading however many records a damaged header claims.
+    start, records = np.fromfile(path, '<u4', 2, offset=96).tolist()
+    if not 54 * records <= start <= path.stat().st_size:
+        raise ValueError('its header is damaged')
     with laspy.open(path, read_evlrs=False) as reader:
         check_count(count := reader.header.point_count)
         cloud = reader.read_points(count)

@@ -44,6 +44,12 @@ def list_files(folder: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
     return files
 
 
+def list_scans(folder: Path) -> dict[str, Path]:
+    """Do so for scans. Text files count only where there are no others: else they are notes."""
+    binary = tuple(READERS.keys() - TEXT_SUFFIXES)
+    return list_files(folder, binary) or list_files(folder, TEXT_SUFFIXES)
+
+
 def read_split(path: Path, known: dict[str, Path], folder: Path) -> list[str]:
     """Read a list of names, one a line, with or without folder and suffix, below any header."""
     names: list[str] = []
@@ -84,9 +90,7 @@ class ScanSet:
             raise DarkpedError(f'There is no data set at {self.root}.', hint=NO_DATA_HINT)
         self._kitti, folder, self.label_folder = layout(self.root)
         self.is_kitti = self._kitti is not None
-        # Text files beside other scans are labels or notes.
-        kinds = tuple(READERS.keys() - TEXT_SUFFIXES), TEXT_SUFFIXES
-        files = folder.is_dir() and (list_files(folder, kinds[0]) or list_files(folder, kinds[1]))
+        files = list_scans(folder) if folder.is_dir() else {}
         if not files:
             raise DarkpedError(f'{folder} holds no scans ({", ".join(READERS)}).', NO_DATA_HINT)
         self.split_file = split_file(self.root, split)

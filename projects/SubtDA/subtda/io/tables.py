@@ -43,7 +43,8 @@ def read_numbers(path: Path) -> tuple[list[str], ndarray]:
 
     The first row shows how fields are separated, and numpy then reads the rest at its own speed.
     """
-    text, header, start = read_text(path), [], 0
+    text, start = read_text(path), 0
+    header: list[str] = []
     for line in text[: 1 << 16].splitlines(keepends=True):
         fields = split_row(line)
         if len(fields) >= 3 and is_number(fields[0]) and sum(map(is_number, fields)) >= 3:

@@ -37,6 +37,8 @@ class GridDetector(SingleStage3DDetector):
     """
 
     point_fields = 3
+    voxel_encoder: Any
+    iou_head: Any
 
     def __init__(
         self,

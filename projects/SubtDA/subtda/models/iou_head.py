@@ -75,9 +75,12 @@ class IoUHead(nn.Module):
     ) -> None:
         super().__init__()
         self.extent, self.grid, self.class_share = extent, grid, class_share
-        self.train_cfg = {'nms_pre': 9000, 'nms_thr': 0.8, 'nms_post': 512, 'samples': 128} | (
-            train_cfg or {}
-        )
+        self.train_cfg: dict[str, Any] = {
+            'nms_pre': 9000,
+            'nms_thr': 0.8,
+            'nms_post': 512,
+            'samples': 128,
+        } | (train_cfg or {})
         # A floor on the score where the reference keeps 100, which would cut a crowd short.
         self.test_cfg = {'score_thr': 0.02, 'nms_thr': 0.7} | (test_cfg or {})
         self.loss_iou = MODELS.build(loss_iou)

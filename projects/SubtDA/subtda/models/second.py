@@ -39,7 +39,7 @@ class _SparseBlock(nn.Sequential):
 
 
 class _Kernel(nn.Module):
-    """The weight ``(C_out, z, y, x, C_in)``, laid out as spconv 2 has it, and both ways to apply it."""
+    """The weight ``(C_out, z, y, x, C_in)``, as spconv 2 has it, and both ways to apply it."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class _Kernel(nn.Module):
         self._spconv: list[Any] = []
 
     def adopt(self, weight: Tensor) -> Tensor:
-        """Bring a weight of mmcv's sparse convolution, ``(z, y, x, C_in, C_out)``, into our layout."""
+        """Bring a weight in mmcv's layout, ``(z, y, x, C_in, C_out)``, into ours."""
         theirs = weight.ndim == 5 and weight.shape != self.weight.shape
         return weight.movedim(4, 0) if theirs else weight
 

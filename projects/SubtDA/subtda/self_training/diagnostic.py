@@ -60,7 +60,8 @@ class PseudoLabelHook(Hook):
         truth = [boxes[in_range(boxes, extent)] for boxes in self._truth]
         precision, recall = precision_and_recall(kept, truth, self.iou)
         runner.logger.info(
-            f'Epoch {runner.epoch + 1} pseudo labels: precision {precision:.1f}%, recall {recall:.1f}%'
+            f'Epoch {runner.epoch + 1} pseudo labels: '
+            f'precision {precision:.1f}%, recall {recall:.1f}%'
         )
         scalars = {'pseudo_labels/precision': precision, 'pseudo_labels/recall': recall}
         runner.visualizer.add_scalars(scalars, step=runner.epoch + 1)

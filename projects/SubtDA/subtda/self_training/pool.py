@@ -1,4 +1,4 @@
-"""ReDB (Chen et al., 2023): a pool of reliable, diverse pseudo-labelled people to paste into scans."""
+"""ReDB (Chen et al., 2023): a pool of reliable, diverse pseudo labels to paste into scans."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -137,7 +137,7 @@ class Leveller:
         )
 
     def fit(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor | None, Tensor]:
-        """Return the fields of that ``Floor`` as tensors. Nothing branches on the data, for ONNX."""
+        """Return that ``Floor``'s fields as tensors. Nothing branches on the data, for ONNX."""
         mount = torch.from_numpy(
             rotation(math.radians(self.roll), math.radians(self.pitch))
         ).float()

@@ -140,7 +140,7 @@ class Injection(NamedTuple):
 
 @TRANSFORMS.register_module()
 class InjectInstances(InstanceSample):
-    """ReDB's balanced injection: paste what the loop's ``ReliablePool`` drew, then source objects."""
+    """ReDB's balanced injection: paste what ``ReliablePool`` drew, then source objects."""
 
     def transform(self, results: Results) -> Results:
         pooled = results.get('injection') or Injection(Annotations.of(), [], self.count)
