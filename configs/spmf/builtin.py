@@ -3,6 +3,8 @@
 It is not trained. Class 0 is people.
 """
 
+custom_imports = dict(imports=['spmf.plugin'])
+
 attention = dict(embed_dims=256, num_heads=8, batch_first=True)
 layer = dict(self_attn_cfg=attention, ffn_cfg=dict(embed_dims=256, feedforward_channels=2048))
 model = dict(
@@ -21,7 +23,7 @@ model = dict(
         bbox_head=dict(type='DETRHead', num_classes=91),
         test_cfg=dict(max_per_img=100),
     ),
-    test_scale=1.5,
+    test_size=(800, 1333),
 )
 inference = dict(score_thr=0.8)
 del attention, layer

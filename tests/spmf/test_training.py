@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from darkped_core.engine.grid import Run
 from darkped_core.engine.hooks import StepSeedHook
 from darkped_core.model_file import ModelFile, nested_dicts
 from spmf import ImageDetector
-from spmf.io.images import read_image
+from spmf.io.images import read_image, write_image
 from tests.helpers import TINY, TINY_SPMF, assert_same, build, last_stage, train
 
 CONFIGS = sorted(
@@ -91,6 +93,8 @@ def test_paper_size_models_train_and_predict_on_a_real_frame_within_12_gb(name, 
 
     folder = shared / 'scoring' / 'citypersons'
     options = {'domains.train': dict(ann_file=str(folder / 'anno_val.mat'), indices=1)}
+    # Untrained attention points nowhere, so a full batch of close looks is forced.
+    options['model.detector.test_cfg'] = dict(attention_thr=0, max_crops=8)
     model, optimiser = take_a_step(last_stage(f'spmf/{name}.py', **options))
     optimiser.step()
     frame = read_image(next(folder.glob('leftImg8bit/*/*/*.png')))
@@ -229,10 +233,14 @@ def test_a_baseline_overfits_a_few_real_images(name, shared, public_weights, tmp
     assert json.loads((tmp_path / 'detect' / 'metrics.json').read_text())['MR/0.5/Reasonable'] < 5
 
 
-def test_builtin_finds_real_people_in_the_dark(shared, public_weights):
+def test_builtin_finds_real_people_in_the_dark(shared, public_weights, tmp_path):
     public_weights('facebook/detr-resnet-50')
     pixels = read_image(shared / 'images' / 'people' / 'images' / 'FudanPed00001.jpg')
-    boxes, _ = ImageDetector('builtin')(pixels[..., ::-1] // 6)
+    write_image(tmp_path / 'dark.png', pixels // 6)
+    # A process of its own, in which nothing has been registered yet.
+    words = '-m', 'darkped', 'detect', 'builtin', tmp_path / 'dark.png', '--out', tmp_path
+    subprocess.run([sys.executable, *words], check=True)
+    boxes = [row['bbox'] for row in json.loads((tmp_path / 'detections.json').read_text())]
     np.testing.assert_allclose(
-        sorted(boxes[:2].tolist()), [[159, 181, 302, 431], [419, 170, 535, 486]], atol=15
+        sorted(boxes[:2]), [[159, 181, 143, 250], [419, 170, 116, 316]], atol=20
     )

@@ -21,18 +21,23 @@ model, points = runner.model, torch.from_numpy(np.load(scan))
 sample = Det3DDataSample(
     metainfo=dict(box_type_3d=LiDARInstance3DBoxes, box_mode_3d=Box3DMode.LIDAR)
 )
-batch = model.data_preprocessor(dict(inputs=dict(points=[points]), data_samples=[sample]))
+
+
+def batch():
+    """A new one each time, since the pillar encoder changes its input."""
+    return model.data_preprocessor(dict(inputs=dict(points=[points]), data_samples=[sample]))
+
 
 with torch.no_grad():
     # Untrained weights, with this scan's statistics and a bias that lets some anchors pass.
     for module in model.modules():
         module.momentum = 1.0
     model.bbox_head.conv_cls.bias.zero_()
-    model.train()(**batch, mode='tensor')
-    logits = model.eval()(**batch, mode='tensor')[0][0]
+    model.train()(**batch(), mode='tensor')
+    logits = model.eval()(**batch(), mode='tensor')[0][0]
     model.bbox_head.conv_cls.bias -= 2.1972 + logits.flatten().topk(600).values[-1]
     model.bbox_head.conv_reg.weight *= 0.05
-    found = model(**batch, mode='predict')[0].pred_instances_3d
+    found = model(**batch(), mode='predict')[0].pred_instances_3d
 
 runner.message_hub.update_scalar('train/loss', 1.0)
 torch.save(

@@ -27,6 +27,7 @@ def test_its_pedestrians_are_the_same_here_and_it_self_trains(
     subprocess.run(
         [classic, script, STOCK[detector], tmp_path / 'scan.npy', tmp_path],
         check=True,
+        stdout=subprocess.DEVNULL,
         env={**os.environ, 'OMP_NUM_THREADS': '1'},
     )
 
@@ -49,4 +50,7 @@ def test_its_pedestrians_are_the_same_here_and_it_self_trains(
     stock = np.load(tmp_path / 'stock.npz')
     assert len(scores) > 10
     np.testing.assert_allclose(scores, stock['scores'], atol=1e-4)
-    np.testing.assert_allclose(*(b[b[:, 0].argsort()] for b in (boxes, stock['boxes'])), atol=2e-3)
+    theirs = stock['boxes']
+    theirs[:, 6] = np.angle(np.exp(1j * theirs[:, 6]))  # ours lie within ±π
+    # Boxes with all but equal scores may have changed places.
+    assert abs(boxes[:, None] - theirs).max(2).min(1).max() < 2e-3

@@ -18,7 +18,7 @@ def scan():
     return np.concatenate([np.column_stack([x, y, 0 * x - 1]), column])
 
 
-@pytest.mark.parametrize('name', ['voting', 'pillars'])
+@pytest.mark.parametrize('name', ['voting', 'pillars', 'second'])
 def test_a_stored_model_gives_its_stored_detections(name, fp32):
     expected = read_labels(FOLDER / f'{name}.txt', scored=True)
     boxes, scores = PedestrianDetector(FOLDER / f'{name}.pth', score_thr=0, device='cpu')(scan())

@@ -113,3 +113,13 @@ def test_the_demo_at_a_tiny_size(tmp_path):
         '4 simulated images' in (tmp_path / 'camera.md').read_text()
         and (tmp_path / 'scenes.png').exists()
     )
+
+
+@pytest.mark.slow
+def test_the_demo_as_it_ships(darkped, tmp_path):
+    assert darkped('demo', 'camera', '--out', tmp_path)[0] == 0
+    alone, joint = (
+        json.loads((tmp_path / 'spmf' / stage / 'metrics.json').read_text())
+        for stage in ('detect', 'joint')
+    )
+    assert joint['COCO AP/0.5'] > max(80, alone['COCO AP/0.5'])

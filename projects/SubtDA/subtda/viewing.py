@@ -119,7 +119,7 @@ def save_for_rerun(panels: Iterator[Panel], path: Path) -> None:
         import rerun
     except ImportError as error:
         raise DarkpedError(
-            'This needs Rerun: pip install 'rerun-sdk[numpy1]'. Or give --out FILE.png.'
+            "This needs Rerun: pip install 'rerun-sdk[numpy1]'. Or give --out FILE.png."
         ) from error
     from matplotlib import colormaps
     from matplotlib.colors import to_rgb

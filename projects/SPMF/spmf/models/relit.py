@@ -68,6 +68,7 @@ class RelitDetector(BaseDetector):
         mean: Of RGB from 0 to 1, as the detector wants it subtracted.
         std: Likewise, divided by.
         test_scale: Test images are magnified by this first.
+        test_size: Or they are fitted into this shorter and longer side, as DETR wants.
         tallest: The height in pixels up to which the detector is trained. Taller people are
             looked for in reduced copies of the image.
         switch: An image whose mean brightness, from 0 to 1, is above this skips relighting.
@@ -89,6 +90,7 @@ class RelitDetector(BaseDetector):
         mean: Sequence[float] = (0.485, 0.456, 0.406),
         std: Sequence[float] = (0.229, 0.224, 0.225),
         test_scale: float = 1.0,
+        test_size: Sequence[int] | None = None,
         tallest: float | None = None,
         switch: float | None = None,
     ) -> None:
@@ -96,7 +98,7 @@ class RelitDetector(BaseDetector):
         if phase not in PHASES:
             raise DarkpedError(f'The phase is one of {PHASES}, not {phase!r}.')
         self.phase, self.relighting_weight, self.test_scale = phase, relighting_weight, test_scale
-        self.tallest, self.switch = tallest, switch
+        self.test_size, self.tallest, self.switch = test_size, tallest, switch
         self.relighter = MODELS.build(relighter) if relighter and phase != 'detect' else None
         self.detector = MODELS.build(detector) if phase in PHASES[2:] else None
         self.fusion = MODELS.build(fusion) if fusion and self.relighter and self.detector else None
@@ -197,6 +199,8 @@ class RelitDetector(BaseDetector):
         """
         height, width = shape = int(image.shape[1]), int(image.shape[2])
         scale, shortest, last = self.test_scale, 0.0, False
+        if self.test_size:
+            scale = min(self.test_size[0] / min(shape), self.test_size[1] / max(shape))
         while not last:
             last = self.tallest is None or height * scale <= 1.25 * self.tallest
             size = max(round(height * scale), 1), max(round(width * scale), 1)

@@ -162,7 +162,9 @@ class SparseMiddleEncoder(nn.Module):
             ) from error
         if self.training and torch.is_grad_enabled() and not features.is_cuda:
             raise DarkpedError("spconv trains only on a GPU. Use backend='torch'.")
-        tensor = spconv.SparseConvTensor(features, coords.int(), self.sparse_shape, batch_size)
+        tensor = spconv.SparseConvTensor(
+            features, coords.int().contiguous(), self.sparse_shape, batch_size
+        )
         with full_precision(features.device):
             for block in blocks:
                 tensor = block[0].by_spconv(tensor, spconv)
