@@ -61,14 +61,13 @@ def is_camera(path: Path) -> bool:
     from spmf.io.frames import VIDEO_SUFFIXES
     from spmf.io.images import IMAGE_SUFFIXES
     from spmf.io.truth import TRUTH_SUFFIXES
-    from subtda.io.formats import READERS, TEXT_SUFFIXES
+    from subtda.io.formats import READERS
     from subtda.io.recording import is_bag
     from subtda.io.scan_set import layout
 
     if not path.is_dir():
         return path.suffix.lower() in (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *TRUTH_SUFFIXES)
-    # Text beside images is their labels or notes.
-    scans = READERS.keys() - TEXT_SUFFIXES
+    scans = READERS.keys() - {'.txt', '.csv', '.tsv'}  # beside images, those are labels or notes
     if (
         is_bag(path)
         or layout(path)[1] != path

@@ -63,7 +63,8 @@ def _score_scans(args: argparse.Namespace) -> dict[str, Any]:
 def run(args: argparse.Namespace) -> None:
     from darkped_core.files import write_text
 
-    summary = (_score_images if is_camera(args.truth) else _score_scans)(args)
+    images = not args.truth.is_dir() and is_camera(args.truth)
+    summary = (_score_images if images else _score_scans)(args)
     rounded = json.loads(json.dumps(summary), parse_float=lambda text: round(float(text), 2))
     text = json.dumps(rounded, indent=2)
     if args.json not in (None, '-'):

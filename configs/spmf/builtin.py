@@ -1,15 +1,16 @@
 """``darkped detect builtin`` on images: Facebook's COCO-trained DETR in MMDetection's own modules.
 
-It is not trained. Class 0 is people.
+Class 0 is people. It is not trained: ``darkped train`` only saves it as a model file and scores it.
 """
 
-custom_imports = dict(imports=['spmf.plugin'])
+_base_ = ['../_base_/citypersons.py']
 
 attention = dict(embed_dims=256, num_heads=8, batch_first=True)
 layer = dict(self_attn_cfg=attention, ffn_cfg=dict(embed_dims=256, feedforward_channels=2048))
 model = dict(
     type='RelitDetector',
-    relighter=dict(type='ClassicRetinex'),
+    # Gently, since this detector has not learnt the noise that relighting brings up.
+    relighter=dict(type='ClassicRetinex', strength=0.4, reach=256),
     detector=dict(
         type='DETR',
         init_cfg=dict(type='PublicWeights', domain='weights', name='facebook/detr-resnet-50'),
@@ -25,5 +26,7 @@ model = dict(
     ),
     test_size=(800, 1333),
 )
+domains = dict(test=dict(ann_file='data/people/val.json'))
+train_cfg = train_dataloader = None
 inference = dict(score_thr=0.8)
 del attention, layer

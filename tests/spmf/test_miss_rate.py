@@ -1,6 +1,8 @@
 import contextlib
 import io
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -126,3 +128,18 @@ def test_the_interval_holds_the_figure_and_narrows_with_more_images():
 
     (low, high), (lower, higher) = comparison(400).interval(), comparison(20).interval()
     assert lower < low < 50 < high < higher
+
+
+def test_quoted_ids_and_an_ascii_console(tmp_path):
+    box = {'image_id': 3, 'category_id': 1, 'bbox': at(0)}
+    (tmp_path / 'a.json').write_text(
+        json.dumps({'images': [{'id': 3, 'file_name': 'a'}], 'annotations': [box]})
+    )
+    (tmp_path / 'b.json').write_text(
+        json.dumps([{**box, 'image_id': '3', 'category_id': '1', 'score': 1}])
+    )
+    command = [sys.executable, '-m', 'darkped', 'score', 'a.json', 'b.json']
+    out = subprocess.check_output(
+        command, cwd=tmp_path, env={'PYTHONIOENCODING': 'ascii'}, text=True
+    )
+    assert 'IoU 0.5: 0.0 to 0.0' in out

@@ -15,6 +15,7 @@ from darkped_core.compat.config_paths import packaged_configs
 from darkped_core.engine.config import read_config, unfold
 from darkped_core.engine.grid import Run
 from darkped_core.engine.hooks import StepSeedHook
+from darkped_core.errors import DarkpedError
 from darkped_core.model_file import ModelFile, nested_dicts
 from spmf import ImageDetector
 from spmf.io.images import read_image, write_image
@@ -244,3 +245,63 @@ def test_builtin_finds_real_people_in_the_dark(shared, public_weights, tmp_path)
     np.testing.assert_allclose(
         sorted(boxes[:2]), [[159, 181, 143, 250], [419, 170, 116, 316]], atol=20
     )
+
+
+def test_fusion_without_its_hook_is_refused(images, tmp_path):
+    with pytest.raises(DarkpedError, match='FeatureFusionHook'):
+        train('spmf/spmf_small.py', tmp_path, {**TINY_SPMF, 'custom_hooks': []})
+
+
+def test_a_cascade_around_a_stock_detector_and_its_own_checkpoint(
+    camera_run, images, darkped, tmp_path
+):
+    resnet = dict(type='ResNet', depth=18, stem_channels=8, base_channels=8, out_indices=(1,))
+    head = dict(
+        type='FCOSHead',
+        num_classes=1,
+        in_channels=16,
+        feat_channels=32,
+        strides=[8],
+        regress_ranges=[(-1, 999)],
+    )
+    fcos = dict(
+        type='SingleStageDetector',
+        backbone=resnet,
+        bbox_head=head,
+        test_cfg=dict(
+            nms_pre=9, score_thr=0, max_per_img=9, nms=dict(type='nms', iou_threshold=0.5)
+        ),
+    )
+    torch.save({'state_dict': (weights := build(fcos).state_dict())}, tmp_path / 'fcos.pth')
+    relighter = ModelFile.read(camera_run).model['relighter']
+    model = dict(type='RelitDetector', relighter=relighter, detector=fcos)
+    parts = dict(relighter=str(camera_run / 'enhance'), detector=str(tmp_path / 'fcos.pth'))
+    lines = [
+        "_base_ = 'darkped::_base_/citypersons.py'",
+        f'model = {model}',
+        f'load_parts = {parts}',
+        'train_cfg = None',
+    ]
+    (tmp_path / 'cascade.py').write_text('\n'.join(lines))
+    status, out, _ = darkped(
+        'train',
+        tmp_path / 'cascade.py',
+        '--val',
+        images / 'val.json',
+        '--work-dir',
+        tmp_path / 'run',
+    )
+    assert status == 0 and 'MR⁻² Reasonable' in out
+    assert (
+        ModelFile.read(tmp_path / 'run')
+        .state_dict['detector.backbone.conv1.weight']
+        .equal(weights['backbone.conv1.weight'])
+    )
+
+    stage = last_stage(tmp_path / 'cascade.py', **SCENES, **{'domains.crop.size': 64})
+    stock_pack = dict(type='PackDetInputs', meta_keys=['img_shape'])
+    stage.train_dataloader.dataset.pipeline[-1], stage.model.relighter = (
+        stock_pack,
+        dict(type='ClassicRetinex'),
+    )
+    take_a_step(stage)

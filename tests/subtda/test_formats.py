@@ -23,7 +23,7 @@ POINTS = [[1.5, -2, 0.25], [4, 5, 6]]
         '"time","Points:0","Points:1","Points:2"\n"9","1.5","-2","0.25"\n"9","4","5","6"\n',
         '# z y x\n0.25 -2 1.5 # a remark\n6 5 4\nnan nan nan\n0 0 0\n',
         '2\n1.5e0 −2 .25\n+4 5 6\n',
-        'x;y;z\n4;5;6\n'.replace('4;5;6', '1,5;-2;0,25\n4;5;6\n;;'),
+        ';x;y;z;remark\n;1,5;-2;0,25;a wall\n;4;5;6;\n;;;;\n',
     ],
 )
 def test_text_scans_read_as_people_save_them(text, tmp_path):
@@ -35,7 +35,8 @@ def test_text_scans_read_as_people_save_them(text, tmp_path):
     ('text', 'cause'),
     [
         ('1 2\n3 4\n', 'no row of three numbers'),
-        ('1,2,3,4\n5,,7,8\n', 'number of columns changed'),
+        ('1,2,3,4\n5,,7,8\n', "could not convert string ''"),
+        ('x,y,z\nn/a,2,3\n4,5,6\n', "'n/a'"),
         ('1 2 3 0.6 0.6 1.7 0 Pedestrian\n', 'Pedestrian'),
         ('time,ring,east,north,up\n1,2,3,4,5\n', 'names no x, y and z'),
     ],

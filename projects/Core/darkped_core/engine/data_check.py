@@ -20,7 +20,8 @@ def check_data(stages: Sequence[Config]) -> None:
     datasets = {}
     for stage in stages:
         plain = stage.to_dict()
-        for part in nested_dicts([plain.get(use) for use in _USES]):
+        uses = _USES if plain.get('train_cfg') else ['test_dataloader']
+        for part in nested_dicts([plain.get(use) for use in uses]):
             if {'type', 'pipeline'} <= part.keys() and part['type'] in DATASETS:
                 datasets[repr(sorted(part.items()))] = part, plain
     causes, hints, warnings = {}, {}, {}  # dicts keep the order, and drop repeats

@@ -77,16 +77,18 @@ def read_results(path: Path, truth: ImageSet) -> list[Found]:
 def _by_image(rows: Any, truth: ImageSet) -> list[list[Any]]:
     if not isinstance(rows, list):
         raise ValueError("it is not a list of detections, in COCO's results form")
-    categories = {row.get('category_id', truth.category) for row in rows}
+    # Ids are compared as text, since some tools quote them.
+    people = str(truth.category)
+    categories = [str(row.get('category_id', people)) for row in rows]
     named = all('file_name' in row for row in rows)
-    if len(categories) > 1 or not named:
-        if rows and truth.category not in categories:
-            raise ValueError(f'no detection has category_id {truth.category!r}, that of people')
-        rows = [row for row in rows if row.get('category_id', truth.category) == truth.category]
+    if len(set(categories)) > 1 or not named:
+        if rows and people not in categories:
+            raise ValueError(f'no detection has category_id {people}, that of people')
+        rows = [row for row, own in zip(rows, categories, strict=True) if own == people]
     groups = defaultdict(list)
     for row in rows:
-        groups[row['file_name' if named else 'image_id']].append(row)
-    keys = _names(truth, groups) if named else [image.id for image in truth.images]
+        groups[str(row['file_name' if named else 'image_id'])].append(row)
+    keys = _names(truth, groups) if named else [str(image.id) for image in truth.images]
     # Of named images, more may have been searched than are labelled.
     if groups and (groups.keys().isdisjoint(keys) if named else groups.keys() - keys):
         stray = next(iter(groups.keys() - keys))

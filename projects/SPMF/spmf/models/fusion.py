@@ -123,6 +123,10 @@ class FeatureFusion(nn.Module):
                 module.register_forward_hook(partial(self._share, site, side))
 
     def _share(self, site: FusionSite, side: int, module: nn.Module, _: Any, out: Tensor) -> Tensor:
+        if self.training and not self.second_pass and site.seen[side] is not None:
+            raise DarkpedError(
+                "This fusion needs custom_hooks=[dict(type='FeatureFusionHook')] in the config."
+            )
         return site.share(side, out, by_mean=not (self.second_pass or self.training))
 
     @contextmanager

@@ -20,8 +20,10 @@ from darkped_core.ops.nms import upright_nms
 
 # isort: split
 from mmdet.models import BaseDetector
+from mmdet.models.utils import samplelist_boxtype2tensor
 from mmdet.structures import DetDataSample
 
+from .hub import load_public
 from .retinex import Parts, decomposition_losses, enhancement_losses
 
 PHASES = ('decompose', 'enhance', 'detect', 'joint')
@@ -41,12 +43,16 @@ def unit_rgb(images: Sequence[Tensor], device: torch.device) -> Tensor:
 class _Preprocessor(BaseDataPreprocessor):
     """Stack a training batch. Test images stay apart, so that none is padded to another's size."""
 
+    for_stock_head = False
+
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         samples = data['data_samples']
         if not training:
             images = [unit_rgb([image], self.device)[0] for image in data['inputs']]
             return {'inputs': images, 'data_samples': samples}
         batch = unit_rgb(data['inputs'], self.device)
+        if self.for_stock_head:  # ours gather a whole batch's boxes in one copy
+            samplelist_boxtype2tensor(samples := self.cast_data(samples))
         for sample in samples:
             sample.set_field(tuple(batch.shape[2:]), 'batch_input_shape', field_type='metainfo')
             sample.set_field(tuple(batch.shape[2:]), 'pad_shape', field_type='metainfo')
@@ -114,8 +120,16 @@ class RelitDetector(BaseDetector):
             self.register_buffer(name, torch.tensor(values).view(3, 1, 1), persistent=False)
         self._learns_light = self.relighter is not None and bool(list(self.relighter.parameters()))
         self._bf16_head = hasattr(getattr(self.detector, 'bbox_head', None), 'takes_bf16')
+        self.data_preprocessor.for_stock_head = bool(self.detector) and not self._bf16_head
         self._kept: tuple[Parts, Tensor] | None = None
         self.to(memory_format=torch.channels_last)
+
+    def init_weights(self) -> None:
+        super().init_weights()
+        # Again, because DETR follows its own init_cfg with random weights.
+        start = getattr(self.detector, 'init_cfg', None)
+        if isinstance(start, dict) and start['type'] == 'PublicWeights':
+            load_public(self.detector, start['name'])
 
     def _features(self, images: Tensor) -> Any:
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)

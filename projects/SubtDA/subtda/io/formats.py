@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy import ndarray
 
-from .tables import read_numbers
+from .tables import is_number, read_columns
 
 MAX_POINTS = 20_000_000
 TEXT_SUFFIXES = ('.txt', '.csv', '.tsv', '.xyz', '.pts', '.asc')
@@ -111,23 +111,30 @@ def _read_las(path: Path) -> ndarray:
     return np.stack([cloud.x, cloud.y, cloud.z, cloud.intensity], 1)
 
 
+def _point_columns(header: list[str], row: list[str]) -> list[int]:
+    # CloudCompare writes //X, ParaView Points:0, and people x (m).
+    names = [re.sub(r'^\W+|\s*[\[(].*', '', word).lower() for word in header if word[:1] != '(']
+    names = ['xyz'[int(n[-1])] if re.fullmatch(r'points.*:[012]', n) else n for n in names]
+    filled = [k for k, cell in enumerate(row) if cell]
+    if {'x', 'y', 'z'} <= set(names):
+        if not filled[-1] < len(names) <= len(row):
+            raise ValueError(f'its header has {len(names)} columns, and its rows {len(row)}')
+        wanted = ['x', 'y', 'z', *[name for name in INTENSITY if name in names][:1]]
+        return [
+            names.index(name) for name in wanted if name in 'xyz' or names.index(name) in filled
+        ]
+    if len(names) == len(row) > 4:
+        raise ValueError(f'its header, {" ".join(header)[:80]}, names no x, y and z')
+    if words := [cell for cell in row if cell and not is_number(cell.replace(',', '.'))]:
+        raise ValueError(f"its first row has '{words[0][:40]}', and no header names x, y and z")
+    return list(range(filled[0], min(filled[0] + 4, filled[-1] + 1)))
+
+
 def _read_text(path: Path) -> ndarray:
     if path.stat().st_size > _MAX_TEXT:
         raise ValueError(f'it is over the limit of {_MAX_TEXT >> 20} MB for a scan as text')
-    header, numbers = read_numbers(path)
+    numbers = read_columns(path, _point_columns)
     check_count(len(numbers))
-    # CloudCompare writes //X, ParaView Points:0, and people x (m).
-    names = [re.sub(r'^\W+|[\[(].*', '', word).lower() for word in header]
-    names = ['xyz'[int(n[-1])] if re.fullmatch(r'points.*:[012]', n) else n for n in names if n]
-    if {'x', 'y', 'z'} <= set(names):
-        if len(names) != numbers.shape[1]:
-            raise ValueError(
-                f'its header has {len(names)} columns, and its rows {numbers.shape[1]}'
-            )
-        kept = ['x', 'y', 'z', *[name for name in INTENSITY if name in names][:1]]
-        return numbers[:, [names.index(name) for name in kept]]
-    if len(names) == numbers.shape[1] > 4:
-        raise ValueError(f'its header, {" ".join(header)[:80]}, names no x, y and z')
     return numbers
 
 

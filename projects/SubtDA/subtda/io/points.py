@@ -61,4 +61,6 @@ def read_points(path: Path, intensity: bool = False) -> ndarray:
             raise ValueError('the file is empty')
         return valid_points(reader(path), intensity)
     except Exception as error:  # each library has its own kinds
-        raise DarkpedError(f'{path} cannot be read: {error}. Export or copy it again.') from error
+        raise DarkpedError(
+            f'{path} cannot be read: {str(error).rstrip(".")}. Export or copy it again.'
+        ) from error

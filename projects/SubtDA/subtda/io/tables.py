@@ -1,8 +1,8 @@
 """Text tables as people type them and spreadsheets save them."""
 
-import io
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -38,24 +38,39 @@ def is_number(field: str) -> bool:
     return True
 
 
-def read_numbers(path: Path) -> tuple[list[str], ndarray]:
-    """Return a table's header, if it has one, and its rows ``(N, 3+)``, which hold only numbers.
+def _is_data(fields: list[str]) -> bool:
+    numbers = sum(map(is_number, fields))
+    return len(fields) >= 3 and (numbers >= 3 or numbers > len(fields) / 2)
 
-    The first row shows how fields are separated, and numpy then reads the rest at its own speed.
+
+def read_columns(path: Path, choose: Callable[[list[str], list[str]], list[int]]) -> ndarray:
+    """Return some columns of a long table, as numbers.
+
+    The first row of numbers shows how fields are separated, and numpy reads on from there.
+
+    Args:
+        choose: Takes the header, which may be empty, and that row. It returns the columns' indices.
     """
-    text, start = read_text(path), 0
-    header: list[str] = []
-    for line in text[: 1 << 16].splitlines(keepends=True):
-        fields = split_row(line)
-        if len(fields) >= 3 and is_number(fields[0]) and sum(map(is_number, fields)) >= 3:
-            break
-        title = line.strip('# \t\n').replace('"', '')
-        words = re.split(r'\s*[,;\t]\s*' if re.search('[,;\t]', title) else r'\s+', title)
-        header, start = [word for word in words if word] or header, start + len(line)
-    else:
+    lines = unicodedata.normalize('NFKC', read_text(path)).replace('−', '-').splitlines()
+    rows = enumerate(lines[:1000])
+    start = next((k for k, line in rows if _is_data(split_row(line))), None)
+    if start is None:
         raise ValueError('it has no row of three numbers')
-    # Where blanks or semicolons part the fields, a comma within one is a decimal mark.
-    decimal = len(_COMMENT.sub('', line).replace(';', ' ').replace(', ', ' ').split()) >= 3
-    body = text[start:].replace(', ', ' ').replace(',', '.' if decimal else ' ')
-    body = body.translate({ord(';'): ' ', ord('"'): ' ', ord('−'): '-'})
-    return header, np.loadtxt(io.StringIO(body), ndmin=2)
+    first = _COMMENT.sub('', lines[start])
+    # Beside any other separator, a comma is a decimal mark.
+    by_blanks = len(first.replace(', ', ',').split()) >= 3
+    separator = next((mark for mark in ';\t' if mark in first.strip()), None if by_blanks else ',')
+
+    def cells(line: str) -> list[str]:
+        return [cell.strip(' "') for cell in line.strip('# ').split(separator)]
+
+    titles = (cells(line) for line in reversed(lines[:start]))
+    header = next((title for title in titles if sum(map(bool, title)) >= 3), [])
+    # A spreadsheet ends its table with rows of bare separators.
+    body = (_COMMENT.sub('', line) if '#' in line else line for line in lines[start:])
+    body = (line for line in body if line.strip(' ,;\t"'))
+    body = body if separator == ',' else (line.replace(',', '.') for line in body)
+    columns = choose(header, cells(first))
+    return np.loadtxt(
+        body, comments=None, delimiter=separator, usecols=columns, quotechar='"', ndmin=2
+    )
