@@ -256,6 +256,7 @@ def test_a_cascade_around_a_stock_detector_and_its_own_checkpoint(
     camera_run, images, darkped, tmp_path
 ):
     resnet = dict(type='ResNet', depth=18, stem_channels=8, base_channels=8, out_indices=(1,))
+    resnet.update(num_stages=2, strides=(1, 2), dilations=(1, 1))
     head = dict(
         type='FCOSHead',
         num_classes=1,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mmengine.config import Config
+from mmengine.dataset import Compose
 from mmengine.registry import DATASETS, init_default_scope
 
 from ..console import say
@@ -27,12 +28,14 @@ def check_data(stages: Sequence[Config]) -> None:
     causes, hints, warnings = {}, {}, {}  # dicts keep the order, and drop repeats
     for config, stage_config in datasets.values():
         try:
-            dataset = DATASETS.build(config)
+            dataset = DATASETS.build({**config, 'pipeline': []})
             for path, finding in getattr(dataset, 'quick_findings', lambda _: ())(stage_config):
                 if finding.fatal:
                     causes[f'{path}: {finding}'] = hints['`darkped check` tells more.'] = True
                 elif not finding.minor:
                     warnings[f'Warning: {path}: {finding}'] = True
+            if not causes:  # or a transform would only complain of the same thing, less clearly
+                Compose(config['pipeline'])
         except DarkpedError as error:
             causes[str(error)] = hints[error.hint] = True
     for warning in warnings:
