@@ -6,14 +6,14 @@ model = dict(
     **_base_.small.pyramid,
     detector=dict(
         backbone=dict(_base_.small.resnet, strides=(1, 2, 2, 2), dilations=(1, 1, 1, 1)),
-        neck=dict(in_channels=[128, 256, 512], channels=16, factors=(2, 4, 8)),
+        neck=dict(in_channels=[128, 256, 512], channels=32, factors=(2, 4, 8)),
         # These boxes follow the limbs, so the width is learnt. A short run needs more on centres.
         bbox_head=dict(
-            in_channels=48,
+            in_channels=96,
             channels=48,
             aspect=None,
             min_height=0,
-            loss_weights=(0.1, 2, 0.1),
+            loss_weights=(0.1, 10, 0.1),
             test_cfg=dict(score_thr=0.05),
         ),
     ),

@@ -82,7 +82,10 @@ class CSPHead(PedestrianHead):
         self.aspect, self.min_height, self.loss_weights = aspect, min_height, loss_weights
         self.tower = conv_norm(in_channels, channels, 3)
         output: Any = nn.Conv2d(channels, 5 if aspect is None else 4, 1)
-        output.bias.data.zero_()[0] = bias_init_with_prob(0.01)
+        # Sizes start at those of a person 64 px tall, and not at one cell.
+        output.bias.data = torch.tensor([bias_init_with_prob(0.01), 0, 0, 2.8, 1.9])[
+            : len(output.bias)
+        ]
         self.output = output
 
     def forward(self, x: Sequence[Tensor]) -> Tensor:
