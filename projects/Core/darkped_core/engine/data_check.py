@@ -1,6 +1,8 @@
 """A quick look at all of a run's data, so that a missing folder does not end hour three."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from mmengine.config import Config
 from mmengine.dataset import Compose
@@ -25,8 +27,16 @@ def check_data(stages: Sequence[Config]) -> None:
         for part in nested_dicts([plain.get(use) for use in uses]):
             if {'type', 'pipeline'} <= part.keys() and part['type'] in DATASETS:
                 datasets[repr(sorted(part.items()))] = part, plain
+    logging.disable(logging.INFO)  # each stage's log file says what its data is
+    try:
+        _check(datasets.values())
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _check(datasets: Iterable[tuple[dict[str, Any], dict[str, Any]]]) -> None:
     causes, hints, warnings = {}, {}, {}  # dicts keep the order, and drop repeats
-    for config, stage_config in datasets.values():
+    for config, stage_config in datasets:
         try:
             dataset = DATASETS.build({**config, 'pipeline': []})
             for path, finding in getattr(dataset, 'quick_findings', lambda _: ())(stage_config):
