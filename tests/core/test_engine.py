@@ -112,3 +112,14 @@ def test_darkped_data_replaces_only_a_leading_data(monkeypatch):
         'database/x',
         '/a/data/x',
     ]
+
+
+@pytest.mark.parametrize('steps', [1, 2, 10, 20])
+@pytest.mark.parametrize('rise', [0.05, 0.1, 0.4])
+def test_one_cycle_suits_a_run_of_any_length(steps, rise):
+    optimiser = torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
+    schedule = AdamOneCycle(optimiser, eta_max=1, pct_start=rise, end=steps, by_epoch=False)
+    for _ in range(steps):
+        assert 0 < optimiser.param_groups[0]['lr'] <= 1
+        optimiser.step()
+        schedule.step()

@@ -28,6 +28,9 @@ class AdamOneCycle(OneCycleLR):
         if cycles > 1:
             options['total_steps'] = -(-(options['end'] - options.get('begin', 0)) // cycles)
         self.cycles = cycles
+        steps = options.get('total_steps') or options['end'] - options.get('begin', 0)
+        if steps * options.get('pct_start', 0.3) == 1:  # the parent would divide by a rise of 0
+            options['pct_start'] = 1.001 / steps
         super().__init__(optimizer, **options)
 
     def _get_value(self) -> list[float]:
