@@ -21,7 +21,8 @@ model = dict(
         encoder=dict(num_layers=6, layer_cfg=layer),
         decoder=dict(num_layers=6, layer_cfg=dict(**layer, cross_attn_cfg=attention)),
         positional_encoding=dict(num_feats=128, normalize=True),
-        bbox_head=dict(type='DETRHead', num_classes=91),
+        # Spelt out, because DETRHead spoils its default loss for any second model.
+        bbox_head=dict(type='DETRHead', num_classes=91, loss_cls=dict(type='CrossEntropyLoss')),
         test_cfg=dict(max_per_img=100),
     ),
     test_size=(800, 1333),

@@ -306,3 +306,9 @@ def test_a_cascade_around_a_stock_detector_and_its_own_checkpoint(
         dict(type='ClassicRetinex'),
     )
     take_a_step(stage)
+
+
+def test_the_builtin_config_builds_more_than_once():
+    with torch.device('meta'):
+        first, second = (build(read_config('spmf/builtin.py').model) for _ in range(2))
+    assert first.state_dict().keys() == second.state_dict().keys()

@@ -17,6 +17,7 @@ from .batch import BatchLabels, Candidates
 from .losses import matched_loss
 
 _POSITIVE, _HARD, _HARD_SHARE = 0.55, 0.1, 0.8
+_PORTION = 511
 
 
 def footprint_grid(boxes: Tensor, side: int) -> Tensor:
@@ -156,6 +157,7 @@ class IoUHead(nn.Module):
         found = found.rows(
             rotated_nms(found.boxes, found.scores, self.test_cfg['nms_thr'], found.scan)
         )
-        return found._replace(
-            scores=self(features, found).sigmoid().lerp(found.scores, self.class_share)
-        )
+        # In portions, since a proposal's pooled features are 25,088 numbers.
+        portions = torch.arange(len(found.scan), device=features.device).split(_PORTION)
+        iou = torch.cat([self(features, found.rows(rows)) for rows in portions]).sigmoid()
+        return found._replace(scores=iou.lerp(found.scores, self.class_share))
