@@ -27,7 +27,9 @@ TINY_SPMF = {
     'model.detector.test_cfg.corners': 6,
     'model.detector.test_cfg.mirror': False,
     'model.detector.test_cfg.votes': 1,
-    'model.detector.test_cfg.pairing': dict(aspects=(0, 99), max_distance=99, distance_cost=0),
+    'model.detector.test_cfg.pairing.aspects': (0, 99),
+    'model.detector.test_cfg.pairing.max_distance': 99,
+    'model.detector.test_cfg.pairing.distance_cost': 0,
     'inference.score_thr': 0.0,
 }
 

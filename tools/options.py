@@ -47,7 +47,13 @@ def parse_options(words: Sequence[str]) -> dict[str, Any]:
         if '=' not in option:
             raise DarkpedError(f"--cfg-options takes KEY=VALUE without blanks, not '{option}'.")
     parsed = argparse.Namespace()
-    DictAction([], 'options')(None, parsed, words)
+    try:
+        DictAction([], 'options')(None, parsed, words)
+    except (AssertionError, RecursionError):  # how it fails on braces and unmatched brackets
+        raise DarkpedError(
+            f'{" ".join(words)[:200]} cannot be read. Match the brackets of a list, and set the '
+            'entries of a dict one by one: KEY.ENTRY=VALUE.'
+        ) from None
     return parsed.options
 
 

@@ -195,3 +195,9 @@ def test_folding_the_norms_changes_nothing(config, fp32):
             fold_norms(model).extract_feat(images), before, atol=1e-3, rtol=1e-3
         )
     assert not any(isinstance(module, nn.BatchNorm2d) for module in model.modules())
+
+
+def test_an_image_that_is_fitted_to_a_size_is_not_padded():
+    model = build({**last_stage('spmf/cornernet_small.py').model, 'test_size': (800, 1333)})
+    ((batch, sample, _),) = model.views(torch.ones(3, 480, 640))
+    assert batch.shape[2:] == sample.img_shape == (800, 1056) and batch.min() > 0.99

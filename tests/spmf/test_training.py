@@ -243,7 +243,7 @@ def test_builtin_finds_real_people_in_the_dark(shared, public_weights, tmp_path)
     subprocess.run([sys.executable, *words], check=True)
     boxes = [row['bbox'] for row in json.loads((tmp_path / 'detections.json').read_text())]
     np.testing.assert_allclose(
-        sorted(boxes[:2]), [[159, 181, 143, 250], [419, 170, 116, 316]], atol=20
+        sorted(boxes[:2]), [[159, 181, 143, 250], [419, 170, 116, 316]], atol=16
     )
 
 

@@ -75,3 +75,9 @@ def test_every_table_names_configs_that_exist_in_both_sizes():
         if not (packaged_configs() / n).exists()
     ]
     assert len(rows) > 30 and not missing
+
+
+def test_a_dict_or_an_open_bracket_in_an_option_is_one_message(darkped):
+    for value in ("{'a':(1,2),'b':3}", '[1,2'):
+        status, _, error = darkped('train', 'spmf/spmf.py', '--cfg-options', f'model={value}')
+        assert status == 2 and 'KEY.ENTRY=VALUE' in error

@@ -217,7 +217,9 @@ class RelitDetector(BaseDetector):
             scale = min(self.test_size[0] / min(shape), self.test_size[1] / max(shape))
         while not last:
             last = self.tallest is None or height * scale <= 1.25 * self.tallest
-            size = max(round(height * scale), 1), max(round(width * scale), 1)
+            # DETR places its boxes by the whole canvas, so its image is stretched and not padded.
+            unit = 32 if self.test_size else 1
+            size = tuple(max(round(side * scale / unit), 1) * unit for side in shape)
             batch = image[None]
             if size != shape:
                 batch = F.interpolate(batch, size, mode='bilinear', antialias=True)
