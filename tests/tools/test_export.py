@@ -15,6 +15,7 @@ from subtda.geometry import rotation
 from subtda.io.scan_set import ScanSet
 from tests.helpers import build, image_sample, last_stage
 
+pytestmark = pytest.mark.skipif(torch.__version__ < '2.6', reason='export needs torch 2.6')
 PILLARS = Path(__file__).parents[1] / 'subtda' / 'format_1' / 'pillars.pth'
 # Nothing of darkped or torch can be imported here.
 RUN = """

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from subtda.io.scan_set import ScanSet
@@ -26,6 +27,7 @@ def blocks(language):
     )
 
 
+@pytest.mark.skipif(torch.__version__ < '2.6', reason='export needs torch 2.6')
 def test_from_a_bag_to_a_model_a_picture_and_an_onnx_file(
     simulated, darkped, tmp_path, monkeypatch
 ):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from . import __version__
 from .compat.onnx_operators import TRANSLATIONS, ExportableOperators
+from .errors import DarkpedError
 from .files import atomic
 
 OPSET = 18
@@ -42,6 +43,11 @@ def write_onnx(
     """
     import onnx
 
+    if torch.__version__ < '2.6':
+        raise DarkpedError(
+            f'PyTorch {torch.__version__} cannot write opset {OPSET}. Export the same model file '
+            "where darkped has PyTorch 2.6 or later, such as tools/install.sh's .venv."
+        )
     for operator, translation in TRANSLATIONS.items():
         torch.onnx.register_custom_op_symbolic(operator, translation, OPSET)  # type: ignore[arg-type]
     axes = {name: dict(free_axes), 'boxes': {0: 'people'}, 'scores': {0: 'people'}}
@@ -57,7 +63,7 @@ def write_onnx(
             dynamic_axes=axes,
             opset_version=OPSET,
             # The newer exporter cannot yet follow sizes that depend on the data.
-            **({'dynamo': False} if torch.__version__ >= '2.5' else {}),  # type: ignore[arg-type]
+            dynamo=False,
         )
     graph = onnx.load_from_string(written.getvalue())
     graph.doc_string, graph.producer_name, graph.producer_version = (
