@@ -144,3 +144,8 @@ def test_what_one_view_alone_saw_loses_rank():
     merged, scores = merge_votes(boxes, torch.tensor([0.6, 0.4, 0.1, 0.8]), 0.5, votes=2)
     torch.testing.assert_close(merged, torch.tensor([[50, 0, 60, 30], [0.4, 0, 10.4, 30]]))
     torch.testing.assert_close(scores, torch.tensor([0.4, 0.5]))
+
+
+def test_a_crowd_that_fills_the_cap_on_corners_is_warned_of():
+    with pytest.warns(UserWarning, match='people may be dropped'):
+        search(CROWD, mode='whole', corners=12)

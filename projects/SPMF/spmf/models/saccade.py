@@ -1,6 +1,7 @@
 """Saccades: glance at a reduced image, then look closely wherever somebody may be."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -23,6 +24,8 @@ from .heatmaps import peaks
 # Takes views (B, 3, H, W), the most corners of a kind in each, and whether attention is wanted.
 Network = Callable[[Tensor, int, bool], list[Glance]]
 _COARSEST_STRIDE, _LARGEST_VIEW, _SAME_SCALE = 32, 2048, 1.25
+_SURE = 0.3
+_CROWD = 'A view has more confident corners than test_cfg.corners, so people may be dropped.'
 
 
 class View(NamedTuple):
@@ -160,6 +163,9 @@ class Saccades:
         pairing = Pairing(**{'max_side': self.crop_size, **self.pairing})
         limit = torch.tensor([image.shape[2], image.shape[1]])
         for (_, factor, shift), glance in zip(cuts, glances, strict=True):
+            # A full overview is no loss in saccade mode, where attention leads to close looks.
+            if not attend and any((own.scores > _SURE).sum() == most for own in glance.corners):
+                warnings.warn(_CROWD, stacklevel=1)
             boxes, scores = pairing(*glance.corners)
             # A box that ends at the view's edge is cut off, unless the image ends there too.
             cut_off = (boxes[:, :2] < STRIDE) & (shift > factor)
