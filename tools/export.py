@@ -26,9 +26,7 @@ def run(args: argparse.Namespace) -> None:
 
     if args.out.suffix.lower() != '.onnx':
         raise DarkpedError(f'--out must end in .onnx, and {args.out} does not.')
-    camera = (
-        args.model != 'builtin' and ModelFile.read(args.model).model.get('type') == 'RelitDetector'
-    )
+    camera = args.model != 'builtin' and ModelFile.read(args.model).for_camera
     if camera:
         from spmf import export
 

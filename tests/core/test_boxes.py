@@ -90,6 +90,15 @@ def test_nms_is_the_greedy_one_within_each_group(threshold, device):
     assert rotated_nms(boxes, scores, threshold, groups).tolist() == expected
 
 
+@pytest.mark.parametrize('threshold', [0.1, 0.5, 0.8])
+def test_nms_misses_no_pair_of_needles_that_slide_along_each_other(threshold):
+    # They are as far apart as any two boxes of that IoU can be.
+    limit = 4 * (1 - threshold) / (1 + threshold)
+    for shift, kept in ((0.99 * limit, [0]), (1.01 * limit, [0, 1])):
+        needles = torch.tensor([[x, 0, 0, 4, 0.05, 1, 0] for x in (0, shift)])
+        assert rotated_nms(needles, torch.tensor([0.9, 0.8]), threshold).tolist() == kept
+
+
 def test_a_suppressed_box_suppresses_nothing():
     chain = torch.tensor([[0.6 * k, 0, 0, 1, 1, 1, 0] for k in range(9)])
     assert rotated_nms(chain, torch.linspace(1, 0.1, 9), 0.1).tolist() == [0, 2, 4, 6, 8]

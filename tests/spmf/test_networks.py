@@ -3,7 +3,6 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from darkped_core.ops.folding import fold_norms
 from spmf.models.blocks import SCSAB, SelfCalibratedConv, SplitAttention
 from spmf.models.corner_pool import corner_pool
 from spmf.models.corner_targets import attention_map, gaussian_radius
@@ -182,19 +181,23 @@ def test_classic_retinex_raises_only_what_is_dark():
     assert relit[0, 0, 32, 500].item() == pytest.approx(0.6) and relit.max() <= 1
 
 
-@pytest.mark.parametrize('config', ['spmf_no_fusion_small', 'centernet_small', 'csp_small'])
-def test_folding_the_norms_changes_nothing(config, fp32):
-    model, images = build(last_stage(f'spmf/{config}.py').model), torch.rand(2, 3, 64, 64)
+@pytest.mark.parametrize(
+    'config', ['spmf_small', 'spmf_hourglass54_small', 'centernet_small', 'csp_small', 'spmf_night']
+)
+def test_folded_layers_give_what_the_stock_ones_give(config, fp32, monkeypatch):
+    settings, images = last_stage(f'spmf/{config}.py').model, torch.rand(2, 3, 64, 96)
+    model = build(settings)
     for module in model.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.running_mean.uniform_(-0.2, 0.2)
             module.running_var.uniform_(1, 2)
+    monkeypatch.setattr('spmf.models.relit.fold_layers', lambda *_: None)
+    stock = build(settings)
+    stock.load_state_dict(model.state_dict())
+    expected = stock.eval().extract_feat(images.requires_grad_())
+    torch.testing.assert_close(model.eval().extract_feat(images), expected, atol=1e-3, rtol=1e-3)
     with torch.no_grad():
-        before = model.eval().extract_feat(images)
-        torch.testing.assert_close(
-            fold_norms(model).extract_feat(images), before, atol=1e-3, rtol=1e-3
-        )
-    assert not any(isinstance(module, nn.BatchNorm2d) for module in model.modules())
+        torch.testing.assert_close(model.extract_feat(images), expected, atol=1e-3, rtol=1e-3)
 
 
 def test_an_image_that_is_fitted_to_a_size_is_not_padded():

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.bags import write_bag
 from darkped_core.errors import DarkpedError
 from subtda.io.recording import open_recording
 from subtda.io.scan_set import ScanSet
-from tests.helpers import write_bag
 
 
 @pytest.mark.parametrize('name', ['ros1.bag', 'ros2'])

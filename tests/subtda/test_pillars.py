@@ -6,7 +6,7 @@ import torch
 from mmengine import ConfigDict
 from mmengine.registry import MODELS, init_default_scope
 
-from benchmarks.stock import stock_pointpillars
+from benchmarks.stock import stock_voxelnet
 from darkped_core.engine.config import read_config, unfold
 from subtda.annotations import Annotations, State
 from subtda.io.scan_set import ScanSet
@@ -22,7 +22,7 @@ def build(stage='pretrain', stock=False, **options):
     ]
     init_default_scope('mmdet3d')
     torch.manual_seed(0)
-    model = MODELS.build(ConfigDict(stock_pointpillars(config) if stock else config))
+    model = MODELS.build(ConfigDict(stock_voxelnet(config) if stock else config))
     model.init_weights()
     return model
 

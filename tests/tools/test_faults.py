@@ -15,6 +15,7 @@ import torch
 from plyfile import PlyData, PlyElement
 from pypcd4 import Encoding, PointCloud
 
+from benchmarks.bags import write_bag
 from darkped_core.errors import DarkpedError
 from darkped_core.model_file import ModelFile
 from spmf.detector import ALLOWED_TYPES
@@ -26,7 +27,7 @@ from subtda.io.labels import read_labels
 from subtda.io.points import read_points
 from subtda.io.recording import open_recording
 from subtda.io.scan_set import ScanSet, read_split
-from tests.helpers import TINY, TINY_SPMF, flags, train, write_bag, write_set
+from tests.helpers import TINY, TINY_SPMF, flags, train, write_set
 
 POINTS = np.random.default_rng(0).uniform(-9, 9, (40, 4)).astype('f4')
 COCO = {

@@ -14,9 +14,10 @@ import pytest
 import torch
 from PIL import Image
 
+from benchmarks.bags import write_bag
 from subtda.io.scan_set import ScanSet
 from subtda.pictures import STATE_COLOURS
-from tests.helpers import EAGER, TINY, TINY_ADAPT, flags, train, write_bag
+from tests.helpers import EAGER, TINY, TINY_ADAPT, flags, train
 
 ROOT = Path(__file__).parents[2]
 

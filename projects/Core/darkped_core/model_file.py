@@ -114,6 +114,11 @@ class ModelFile:
     state_dict: Mapping[str, Tensor]
     origin: str = MODEL_FILE
 
+    @property
+    def for_camera(self) -> bool:
+        """Whether the model takes images, and not scans."""
+        return self.model.get('type') == 'RelitDetector'
+
     def save(self, path: PathLike) -> None:
         """Write the file whole, or not at all."""
         config = json.dumps({'model': self.model, 'inference': self.inference})

@@ -13,9 +13,8 @@ from torch import Tensor
 from darkped_core.engine.config import read_config
 from darkped_core.errors import DarkpedError
 from darkped_core.files import PathLike
-from darkped_core.hardware import default_device, fast_precision, working_dtype
+from darkped_core.hardware import default_device
 from darkped_core.model_file import ModelFile, score_threshold
-from darkped_core.ops.folding import fold_norms
 
 from .io.images import check_size, eight_bit_scale, read_image
 from .models.hub import load_public
@@ -80,21 +79,12 @@ class ImageDetector:
             self.model, settings = _builtin()
         else:
             file = ModelFile.read(model)
-            if file.model.get('type') != 'RelitDetector':
+            if not file.for_camera:
                 raise DarkpedError(f'{file.origin} is not a camera model, and cannot take images.')
             self.model, settings = file.build(ALLOWED_TYPES), file.inference
         self.score_thr = score_threshold(settings, score_thr)
         self.device = torch.device(device or default_device())
-        self._uncast = True
-        fold_norms(self.model).to(self.device)
-
-    def _cast_backbone(self) -> None:
-        """Round the weights once, as autocast would for every image. Export never comes here."""
-        with fast_precision(self.device):
-            dtype, self._uncast = working_dtype(self.device), False
-        for module in self.model.detector.backbone.modules():
-            if isinstance(module, torch.nn.Conv2d):
-                module.to(dtype)
+        self.model.to(self.device)
 
     def tensor(self, image: PathLike | ArrayLike) -> Tensor:
         """Return what ``__call__`` takes as RGB ``(3, H, W)`` from 0 to 1, on the device."""
@@ -120,8 +110,6 @@ class ImageDetector:
         """Detect in what ``tensor`` returns."""
         if self.model.detector is None:
             raise DarkpedError('This model only relights. Give that of a stage with a detector.')
-        if self._uncast:
-            self._cast_backbone()
         boxes, scores = (column.cpu().numpy() for column in self.model.detect(image))
         if (scores >= 0.5).sum() > getattr(self.model.detector, 'num_queries', np.inf) / 2:
             warnings.warn(_CROWD, stacklevel=1)

@@ -15,7 +15,7 @@ from .models.dense_head import PedestrianHead
 
 def export(detector: ImageDetector, path: Path, width: int, height: int) -> str:
     """Write what calling the detector on images of one size does, and return the description."""
-    model = detector.model.cpu().float()
+    model = detector.model.cpu()
     if not isinstance(getattr(model.detector, 'bbox_head', None), PedestrianHead):
         raise DarkpedError(
             'Models of spmf_night, CSP, ALFNet and CenterNet can be exported; corner detectors and '

@@ -81,7 +81,7 @@ class PedestrianDetector:
         origin: ArrayLike | None = None,
     ) -> None:
         file = ModelFile.read(find_model(model))
-        if file.model.get('type') == 'RelitDetector':
+        if file.for_camera:
             raise DarkpedError(f'{file.origin} is a camera model, and cannot take scans.')
         self.device = torch.device(device or default_device())
         self.model: Any = file.build(ALLOWED_TYPES).to(self.device)

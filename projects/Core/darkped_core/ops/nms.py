@@ -38,13 +38,14 @@ def close_pairs(centres: Tensor, radii: Tensor, groups: Tensor) -> tuple[Tensor,
     index = torch.arange(order.shape[0], device=order.device)
     counts = torch.searchsorted(starts, (along + reach)[order], right=True) - index - 1
     first = torch.repeat_interleave(counts)
-    second = (
-        torch.arange(first.shape[0], device=order.device)
-        + (index + 1 + counts - counts.cumsum(0))[first]
-    )
-    i, j = order[first], order[second]
-    meet = (centres[i] - centres[j]).norm(dim=1) <= radii[i] + radii[j]
-    i, j = i[meet], j[meet]
+    second = torch.arange(first.shape[0], device=order.device) + (
+        index + 1 + counts - counts.cumsum(0)
+    ).index_select(0, first)
+    x, y, radius = (column[order] for column in (centres[:, 0], centres[:, 1], radii))
+    dx, dy = (axis.index_select(0, first) - axis.index_select(0, second) for axis in (x, y))
+    both = radius.index_select(0, first) + radius.index_select(0, second)
+    meet = (dx * dx + dy * dy <= both * both).nonzero()[:, 0]
+    i, j = order[first[meet]], order[second[meet]]
     return i.minimum(j), i.maximum(j)
 
 
@@ -99,7 +100,11 @@ def rotated_nms(
     order = scores.argsort(descending=True, stable=True)
     boxes = boxes[order]
     groups = torch.zeros_like(order) if groups is None else groups[order]
-    better, worse = close_pairs(boxes[:, :2], boxes[:, 3:5].norm(dim=1) / 2, groups)
+    # Cut two boxes, of radii summing to R, by a line between their centres, d apart. What lies
+    # beyond it, and so their overlap, is at most (1 - d / R) / 2 of their areas. An IoU of t
+    # therefore needs d < R (1 - t) / (1 + t).
+    radii = boxes[:, 3:5].norm(dim=1) / 2 * (1 - threshold) / (1 + threshold)
+    better, worse = close_pairs(boxes[:, :2], radii, groups)
     overlap = bev_iou(boxes[better], boxes[worse]) > threshold
     return order[survivors(better[overlap], worse[overlap], order.shape[0])]
 

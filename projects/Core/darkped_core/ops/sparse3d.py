@@ -1,5 +1,6 @@
 """Which voxels meet in a sparse 3-D convolution. ``sparse.gather_conv`` does the arithmetic."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -33,16 +34,16 @@ class SparseVolume:
         keys = ((scan * depth + z) * height + y) * width + x
         padded, own = (
             F.pad(keys, (0, 1), value=-(1 << 62)),
-            torch.arange(len(keys), device=keys.device),
+            torch.arange(len(keys), device=keys.device, dtype=torch.int32),
         )
-        table = keys.new_full((27, self.rows + 1), self.rows)
+        table = own.new_full((27, self.rows + 1), self.rows)
         table[13, : len(keys)] = own
         for line, (dz, dy) in enumerate([(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 0)]):
             # The three cells along x are consecutive keys, so one search serves them all.
             wanted = keys + (dz * height + dy) * width - 1
             at = torch.searchsorted(keys, wanted)
             for offset in range(3 * line, min(3 * line + 3, 13)):
-                there = padded[at] == wanted
+                there = padded.index_select(0, at) == wanted
                 table[offset, : len(keys)] = found = at.where(there, self.rows)
                 table[26 - offset].scatter_(0, found, own)  # being a neighbour is mutual
                 at, wanted = at + there, wanted + 1
@@ -56,23 +57,29 @@ class SparseVolume:
             (n + 2 * p - k) // s + 1
             for n, k, s, p in zip(self.shape, kernel, stride, padding, strict=True)
         ]
-        keys, valid = self.coords[:, :1], torch.ones_like(self.coords[:, :1], dtype=torch.bool)
-        for axis, (k, s, p, side) in enumerate(zip(kernel, stride, padding, shape, strict=True), 1):
-            spot = self.coords[:, axis, None] + p - torch.arange(k, device=keys.device)
-            fits = (spot % s == 0) & (spot >= 0) & (spot < side * s)
-            keys = (keys[:, :, None] * side + (spot // s)[:, None]).flatten(1)
-            valid = (valid[:, :, None] & fits[:, None]).flatten(1)
-        source, offset = valid.nonzero().T
-        reached, target = keys[source, offset].unique(return_inverse=True)
+        # Each voxel's candidates lie along the first axis, so that the long axis vectorises.
+        keys, *cells = self.coords.T.contiguous()[:, None]
+        offsets, valid = torch.zeros_like(keys), torch.ones_like(keys, dtype=torch.bool)
+        for cell, k, s, p, side in zip(cells, kernel, stride, padding, shape, strict=True):
+            # Along an axis a voxel reaches one output in every s offsets.
+            spot = (cell + p) // s - torch.arange(-(-k // s), device=keys.device)[:, None]
+            step = cell + p - spot * s
+            valid = (valid[:, None] & ((step < k) & (spot >= 0) & (spot < side))).flatten(0, 1)
+            keys = (keys[:, None] * side + spot).flatten(0, 1)
+            offsets = (offsets[:, None] * k + step).flatten(0, 1)
+        pairs = valid.flatten().nonzero()[:, 0]
+        source, offset = pairs % max(len(self.coords), 1), offsets.flatten().index_select(0, pairs)
+        reached, target = keys.flatten().index_select(0, pairs).unique(return_inverse=True)
         columns = []
         for side in reversed(shape):
             columns.append(reached % side)
             reached = reached // side
         volume = SparseVolume(torch.stack([reached, *reversed(columns)], 1), shape)
-        forth = keys.new_full((volume.rows, keys.shape[1]), self.rows).index_put_(
-            (target, offset), source
-        )
-        back = keys.new_full((self.rows, keys.shape[1]), volume.rows).index_put_(
-            (source, offset), target
-        )
-        return volume, forth, back
+        size = math.prod(kernel)
+
+        def table(rows: int, empty: int, row: Tensor, other: Tensor) -> Tensor:
+            slots = row.new_full((rows * size,), empty, dtype=torch.int32)
+            return slots.scatter_(0, row * size + offset, other.int()).view(rows, size)
+
+        forth = table(volume.rows, self.rows, target, source)
+        return volume, forth, table(self.rows, volume.rows, source, target)

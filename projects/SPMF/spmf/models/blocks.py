@@ -1,9 +1,13 @@
 """The blocks of an hourglass: SCSAB, and the plain residual block that it replaces."""
 
+from typing import Any
+
 import torch
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from darkped_core.ops.folding import Folding, convolve
 
 
 def conv_norm(
@@ -16,17 +20,15 @@ def conv_norm(
     )
 
 
-class _Residual(nn.Module):
+class _Residual(Folding):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         same = inputs == outputs and stride == 1
         self.skip = nn.Identity() if same else conv_norm(inputs, outputs, 1, stride, relu=False)
 
-    def branch(self, x: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.branch(x).add_(self.skip(x)).relu_()
+    def finish(self, last: Any, inner: Tensor, x: Tensor) -> Tensor:
+        """Apply the branch's last ``conv_norm`` to ``inner``, and add the block's input."""
+        return convolve(inner, last.conv, last.norm, relu=True, plus=self.skip(x))
 
 
 class ResidualBlock(_Residual):
@@ -37,11 +39,11 @@ class ResidualBlock(_Residual):
         self.first = conv_norm(inputs, outputs, 3, stride)
         self.second = conv_norm(outputs, outputs, 3, relu=False)
 
-    def branch(self, x: Tensor) -> Tensor:
-        return self.second(self.first(x))
+    def forward(self, x: Tensor) -> Tensor:
+        return self.finish(self.second, self.first(x), x)
 
 
-class SelfCalibratedConv(nn.Module):
+class SelfCalibratedConv(Folding):
     """The self-calibrated convolution of Liu et al. (2020): K4(K3(x) · σ(x + up(K2(pool(x))))).
 
     The pooled map may be one cell of one image, of which batch norm would leave nothing, so K2 is
@@ -57,7 +59,7 @@ class SelfCalibratedConv(nn.Module):
         self.k4 = conv_norm(channels, channels, 3, stride)
 
     def forward(self, x: Tensor) -> Tensor:
-        context = self.k2(F.avg_pool2d(x, self.pooling, ceil_mode=True))
+        context = convolve(F.avg_pool2d(x, self.pooling, ceil_mode=True), self.k2)
         context = self.k2_norm(context.permute(0, 2, 3, 1)).permute(0, 3, 1, 2).to(x.dtype)
         return self.k4(self.k3(x) * (x + F.interpolate(context, x.shape[2:])).sigmoid_())
 
@@ -105,5 +107,5 @@ class SCSAB(_Residual):
         self.attention = SplitAttention(inner)
         self.expand = conv_norm(inner, outputs, 1, relu=False)
 
-    def branch(self, x: Tensor) -> Tensor:
-        return self.expand(self.attention(self.plain(x), self.calibrated(x)))
+    def forward(self, x: Tensor) -> Tensor:
+        return self.finish(self.expand, self.attention(self.plain(x), self.calibrated(x)), x)

@@ -16,6 +16,7 @@ from torch.nn import functional as F
 import darkped_core.compat  # noqa: F401
 from darkped_core.errors import DarkpedError
 from darkped_core.hardware import fast_precision
+from darkped_core.ops.folding import fold_layers
 from darkped_core.ops.nms import upright_nms
 
 # isort: split
@@ -23,6 +24,7 @@ from mmdet.models import BaseDetector
 from mmdet.models.utils import samplelist_boxtype2tensor
 from mmdet.structures import DetDataSample
 
+from .folded import FOLDED
 from .hub import load_public
 from .retinex import Parts, decomposition_losses, enhancement_losses
 
@@ -122,7 +124,7 @@ class RelitDetector(BaseDetector):
         self._bf16_head = hasattr(getattr(self.detector, 'bbox_head', None), 'takes_bf16')
         self.data_preprocessor.for_stock_head = bool(self.detector) and not self._bf16_head
         self._kept: tuple[Parts, Tensor] | None = None
-        self.to(memory_format=torch.channels_last)
+        fold_layers(self, FOLDED)
 
     def init_weights(self) -> None:
         super().init_weights()

@@ -10,6 +10,7 @@ from torch import Tensor
 
 import darkped_core.compat  # noqa: F401
 from darkped_core.hardware import fast_precision, full_precision, working_dtype
+from darkped_core.ops.folding import fold_layers
 from darkped_core.ops.nms import rotated_nms, split_by_scan
 from darkped_core.ops.voxels import Voxels, voxelize
 
@@ -18,6 +19,7 @@ from mmdet3d.models.detectors.single_stage import SingleStage3DDetector
 
 from ..transforms.scene import instances
 from .batch import BatchLabels, Candidates
+from .empty_space import skipping_empty_space
 
 _SURE = 0.3
 _TOO_MANY = 'A scan has more confident anchors than test_cfg.nms_pre, so people may be dropped.'
@@ -60,7 +62,7 @@ class GridDetector(SingleStage3DDetector):
         self.middle_encoder = MODELS.build(middle_encoder)
         self.iou_head = iou_head and MODELS.build({**iou_head, 'extent': point_cloud_range})
         for part in (self.backbone, self.neck, self.bbox_head):
-            part.to(memory_format=torch.channels_last)
+            fold_layers(part)
 
     def encode(self, voxels: Voxels) -> Tensor:
         """Return a feature ``(V, C)`` for each voxel."""
@@ -73,7 +75,8 @@ class GridDetector(SingleStage3DDetector):
             voxels = voxelize(clouds, self.voxel_size, self.extent, self.max_points)
             features = self.encode(voxels)
         with fast_precision(device):
-            return self.neck(self.backbone(self.from_above(features, voxels.coords, len(clouds))))
+            canvas = self.from_above(features, voxels.coords, len(clouds))
+            return skipping_empty_space(canvas, self.backbone, self.neck)
 
     def from_above(self, features: Tensor, coords: Tensor, batch_size: int) -> Tensor:
         """Return the map ``(B, C, H, W)`` that the backbone takes."""
