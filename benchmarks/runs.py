@@ -24,11 +24,7 @@ def run_all(runs: Mapping[Path, Sequence[object]], jobs: int) -> None:
         environment = dict(os.environ)
         if jobs > 1:
             environment['OMP_NUM_THREADS'] = '1'
-            command += [
-                '--cfg-options',
-                'train_dataloader.num_workers=0',
-                'train_dataloader.persistent_workers=False',
-            ]
+            command += ['--cfg-options', 'train_dataloader.num_workers=0']
         start = time.perf_counter()
         with (folder / 'console.txt').open('w') as console:
             subprocess.run(command, env=environment, stdout=console, stderr=console, check=True)

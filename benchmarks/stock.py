@@ -59,6 +59,6 @@ def stock_cornernet(model: dict[str, Any]) -> dict[str, Any]:
             distance_threshold=0.5,
             score_thr=0.05,
             max_per_img=100,
-            nms=dict(type='soft_nms', iou_threshold=0.5, method='gaussian'),
+            nms=dict(type='nms', iou_threshold=0.5),  # soft-NMS would need compiled mmcv
         ),
     )

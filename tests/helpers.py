@@ -5,7 +5,6 @@ TINY = {
     'train_cfg.max_epochs': 1,
     'train_dataloader.batch_size': 2,
     'train_dataloader.num_workers': 0,
-    'train_dataloader.persistent_workers': False,
     'train_dataloader.sampler.epoch_size': 4,
 }
 # Lets an untrained detector make pseudo labels of both kinds.

@@ -1,6 +1,7 @@
 """What the commands that take data share: its flags, its kind, and the detector for it."""
 
 import argparse
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,15 @@ def is_camera(path: Path) -> bool:
 
 def open_detector(args: argparse.Namespace, camera: bool) -> Any:
     """Return the ``ImageDetector`` or ``PedestrianDetector`` that the flags describe."""
+    # Imports make many objects and no garbage, and looking for it takes a sixth of the start.
+    gc.disable()
+    try:
+        return _detector(args, camera)
+    finally:
+        gc.enable()
+
+
+def _detector(args: argparse.Namespace, camera: bool) -> Any:
     from darkped_core.hardware import keep_freed_memory
 
     keep_freed_memory()

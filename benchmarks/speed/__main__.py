@@ -31,6 +31,7 @@ def main() -> None:
     )
     parser.add_argument('--classic', metavar='PYTHON', help='of the classic stack, to run beside')
     parser.add_argument('--scan', type=Path, help='a KITTI .bin for `networks`; default: simulated')
+    parser.add_argument('--models', type=Path, nargs='+', default=[], help='more for `detecting`')
     parser.add_argument('--no-bf16', action='store_true', help='as a CPU with AVX2 alone')
     parser.add_argument('--inputs', default='work_dirs/speed', help='where generated data is kept')
     args = parser.parse_args()
@@ -45,7 +46,7 @@ def main() -> None:
     print(f'{torch.get_num_threads()} {platform.machine()} cores{gpu}, torch {torch.__version__}')
     inputs = Inputs(args.inputs)
     for name, only in chosen:
-        given: list[object] = [inputs]
+        given: list[object] = [inputs, args.models] if name == 'detecting' else [inputs]
         if name == 'networks':
             scan = args.scan or min((inputs.data_set('road') / 'points').iterdir())
             given = [scan.absolute(), args.classic]

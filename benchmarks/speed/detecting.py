@@ -12,7 +12,10 @@ import numpy as np
 from .inputs import Inputs
 from .timing import apart, command, median_ms
 
-HEADER = '', 'Class, ms', 'Command, ms', 'Its share of the rate, %', 'First result, s', 'ONNX, ms'
+HEADER = (
+    *('', 'Class, ms', 'With freed memory kept', 'Command, ms', 'Share of that rate, %'),
+    *('First result, s', 'ONNX, ms'),
+)
 # Each name's model or config, whether it can be exported, and what it is given.
 _SMALL, _LARGE = (640, 480), (2048, 1024)
 _MODELS: dict[str, tuple[str, bool, list[Any]]] = {
@@ -22,7 +25,7 @@ _MODELS: dict[str, tuple[str, bool, list[Any]]] = {
     'Night recipe': ('spmf/spmf_night.py', True, [_SMALL, _LARGE]),
     'Camera builtin': ('builtin', False, [_SMALL]),
 }
-_SECONDS = 5
+_SECONDS = 4  # of input for the command
 
 
 def _arrays(root: str, kind: Any) -> list[np.ndarray]:
@@ -33,17 +36,22 @@ def _arrays(root: str, kind: Any) -> list[np.ndarray]:
     return [read_image(file)[..., ::-1].copy() for file in Inputs(root).images(kind, 8).iterdir()]
 
 
-def time_class(model: str, root: str, kind: Any) -> float:
-    """Return the milliseconds from an array in memory to boxes."""
+def time_class(model: str, root: str, kind: Any) -> list[float]:
+    """Return the milliseconds from an array to boxes, before and after ``keep_freed_memory``."""
+    from darkped_core.hardware import keep_freed_memory
+
     if isinstance(kind, str):
         from subtda import PedestrianDetector as Detector
     else:
         from spmf import ImageDetector as Detector
-    return median_ms(Detector(model), _arrays(root, kind), 3)
+    detect, arrays = Detector(model), _arrays(root, kind)
+    plain = median_ms(detect, arrays, 2)
+    keep_freed_memory()
+    return [plain, median_ms(detect, arrays, 2)]
 
 
 def time_onnx(file: str, root: str, kind: Any) -> float:
-    """Return the same in ONNX Runtime, with its default settings."""
+    """Return the milliseconds from an array to boxes in ONNX Runtime, with default settings."""
     import onnxruntime
 
     session = onnxruntime.InferenceSession(file)
@@ -64,14 +72,24 @@ def _time_command(model: str, data: Path, count: int, out: Path) -> tuple[float,
     return 1e3 * (whole - first) / (count - 1), first
 
 
-def rows(inputs: Inputs, only: str = '') -> Iterator[list[str | float]]:
-    """Yield a row for each input of each model whose name starts with ``only``."""
-    for name, (config, exports, kinds) in _MODELS.items():
+def rows(inputs: Inputs, trained: list[Path], only: str = '') -> Iterator[list[str | float]]:
+    """Yield a row for each input of each model whose name starts with ``only``.
+
+    Args:
+        trained: More models. A saccade's time depends on what it sees, so SPMF must be one of them.
+    """
+    from darkped_core.model_file import ModelFile
+
+    models = dict(_MODELS)
+    for path in trained:
+        kinds: list[Any] = [_SMALL, _LARGE] if ModelFile.read(path).for_camera else ['64 beams']
+        models[path.name] = str(path.absolute()), False, kinds
+    for name, (config, exports, kinds) in models.items():
         for kind in kinds * name.startswith(only):
-            model = config if config == 'builtin' else str(inputs.model(config))
+            model = str(inputs.model(config)) if config.endswith('.py') else config
             camera = not isinstance(kind, str)
             _arrays(str(inputs.root), kind)
-            in_memory = apart(time_class, model, inputs.root, kind)
+            plain, in_memory = apart(time_class, model, inputs.root, kind)
             count = max(1 << round(np.log2(1e3 * _SECONDS / in_memory)), 8)
             data = inputs.images(kind, count) if camera else inputs.bag(kind, count)
             with tempfile.TemporaryDirectory() as out:
@@ -82,4 +100,4 @@ def rows(inputs: Inputs, only: str = '') -> Iterator[list[str | float]]:
                     command('export', model, '--out', file, *['--image-size', *kind] * camera)
                     onnx = apart(time_onnx, file, inputs.root, kind)
             label = '{} × {}'.format(*kind) if camera else kind
-            yield [f'{name}, {label}', in_memory, each, 100 * in_memory / each, first, onnx]
+            yield [f'{name}, {label}', plain, in_memory, each, 100 * in_memory / each, first, onnx]

@@ -21,8 +21,8 @@ _EAGER = {
 }
 # Each name's config and stage, and the samples of an epoch on a CPU and on a GPU.
 _RUNS = {
-    'PointPillars, pre-training': ('subt/pointpillars_itsus.py', 'pretrain', 96, 3712),
-    'PointPillars, self-training': ('subt/pointpillars_itsus.py', 'self_train', 96, 700),
+    'PointPillars, pre-training': ('subt/pointpillars_itsus.py', 'pretrain', 160, 3712),
+    'PointPillars, self-training': ('subt/pointpillars_itsus.py', 'self_train', 160, 700),
     'Small PointPillars, pre-training': ('subt/pointpillars_itsus_small.py', 'pretrain', 200, 200),
     'Small PointPillars, self-training': (
         'subt/pointpillars_itsus_small.py',
@@ -31,6 +31,7 @@ _RUNS = {
         200,
     ),
     'Small SECOND-IoU, self-training': ('subt/second_itsus_small.py', 'self_train', 200, 200),
+    'adapt': ('subt/adapt.py', 'adapt', 1200, 2400),
     'Small SPMF, the detector': ('spmf/spmf_small.py', 'detect', 800, 3200),
     'Small SPMF, jointly': ('spmf/spmf_small.py', 'joint', 400, 3200),
     'Night recipe': ('spmf/spmf_night.py', 'detect', 240, 1600),
@@ -65,7 +66,7 @@ def time_epoch(config: str, name: str, options: dict[str, Any]) -> tuple[float, 
         runner.train()
     loop, batches = runner.train_loop, list(runner.train_dataloader)
     if self_training := hasattr(loop, 'step'):
-        loop._source_batches = itertools.cycle(list(loop.source))
+        loop._source_batches = itertools.cycle(list(loop.source or ()))
     runner.model.train()
     start = now()
     for batch in batches:
@@ -79,6 +80,8 @@ def rows(inputs: Inputs, only: str = '') -> Iterator[list[str | float]]:
     """Yield a row for each run whose name starts with ``only``, and the paper's schedule."""
     import torch
 
+    from subtda.detector import BUILTIN
+
     schedule = []
     for name, (config, stage, *sizes) in _RUNS.items():
         if not name.startswith(only):
@@ -87,9 +90,15 @@ def rows(inputs: Inputs, only: str = '') -> Iterator[list[str | float]]:
         options = {'train_cfg.max_epochs': 2, 'train_dataloader.sampler.epoch_size': size}
         if config.startswith('spmf'):
             options['domains.train.ann_file'] = inputs.scenes()
+        elif stage == 'adapt':
+            options['domains.target.data_root'] = inputs.repeated('64 beams', size // 10)
+            options['load_from'] = BUILTIN
         else:
+            # The small configs' epochs have a fixed size, and their mine has 150 scans.
             options['domains.source.data_root'] = inputs.data_set('road')
-            options['domains.target.data_root'] = inputs.repeated('64 beams', size)
+            options['domains.target.data_root'] = inputs.repeated(
+                '64 beams', 150 if 'small' in config else size
+            )
             options |= _EAGER if stage == 'self_train' else {}
         epoch, steps = apart(time_epoch, config, stage, options)
         yield [name, f'{size:,}', epoch, steps, 100 * (epoch / steps - 1)]

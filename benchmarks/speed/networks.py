@@ -4,6 +4,8 @@ Each side has its own process, and is timed through mmengine's ``train_step`` an
 voxelisation, targets, loss, optimiser and NMS included, loading not. Weights are untrained.
 """
 
+import importlib.util
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,15 @@ NETWORKS = {
     'SECOND': ('subt/second_source.py', {'model.iou_head': None}),
     'Hourglass-54': ('spmf/cornernet_saccade.py', _WHOLE),
 }
+
+
+def both_configs(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return our config of one of ``NETWORKS``, and the stock one."""
+    from darkped_core.engine.config import read_config, unfold
+
+    config, options = NETWORKS[name]
+    ours = list(unfold(read_config(config), options).values())[-1].to_dict()['model']
+    return ours, (stock_cornernet if 'detector' in ours else stock_voxelnet)(ours)
 
 
 def _scans(scan: Path, size: int) -> dict[str, Any]:
@@ -75,8 +86,10 @@ def time_jobs(config: dict[str, Any], sizes: list[int], scan: Path) -> list[floa
     if not stock:
         from darkped_core.hardware import keep_freed_memory
 
-        __import__('spmf.plugin' if camera else 'subtda.plugin')
+        importlib.import_module('spmf.plugin' if camera else 'subtda.plugin')
         keep_freed_memory()
+    if not importlib.util.find_spec('mmcv._ext'):
+        importlib.import_module('darkped_core.compat')
     from mmengine import MODELS, ConfigDict, init_default_scope
     from mmengine.optim import build_optim_wrapper
 
@@ -104,13 +117,11 @@ def rows(scan: Path, classic: str | None, only: str = '') -> Iterator[list[str |
     """Yield a row for each job of each network whose name starts with ``only``."""
     import torch
 
-    from darkped_core.engine.config import read_config, unfold
-
     gpu = torch.cuda.is_available()
-    for name, (config, options) in NETWORKS.items():
+    for name in NETWORKS:
         if not name.startswith(only):
             continue
-        ours = list(unfold(read_config(config), options).values())[-1].to_dict()['model']
+        ours, stock = both_configs(name)
         camera = 'detector' in ours
         batch = 8 if camera else 32 if gpu and name == 'SECOND' else 4
         jobs = {
@@ -118,9 +129,10 @@ def rows(scan: Path, classic: str | None, only: str = '') -> Iterator[list[str |
             batch: f'training step, {batch} {"crops of 255²" if camera else "scans"}',
         }
         # spconv and mmcv have no backward pass for a CPU.
-        shared = [size for size in jobs if classic and (gpu or not size or name != 'SECOND')]
-        stock = (stock_cornernet if camera else stock_voxelnet)(ours)
-        theirs = apart(time_jobs, stock, shared, scan, python=classic) if classic else []
+        shared = [size for size in jobs if gpu or not size or name != 'SECOND']
+        # MMDetection's hourglass needs nothing compiled, so it can run beside ours here too.
+        python = classic or (sys.executable if camera else None)
+        theirs = apart(time_jobs, stock, shared, scan, python=python) if python else []
         for k, ms in enumerate(apart(time_jobs, ours, list(jobs), scan)):
             beside = [theirs[k], ms, theirs[k] / ms] if k < len(theirs) else ['', ms, '']
             yield [f'{name}, {list(jobs.values())[k]}', *beside]

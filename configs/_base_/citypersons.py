@@ -11,7 +11,6 @@ darken_and_pack = [dict(type='Darken', domain='train_light', factor=0.8), dict(t
 train_dataloader = dict(
     batch_size=8,
     num_workers=4,
-    persistent_workers=True,
     sampler=dict(type='SeededSampler'),
     dataset=dict(
         **train_set,

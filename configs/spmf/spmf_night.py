@@ -29,7 +29,6 @@ domains = dict(
 train_dataloader = dict(
     batch_size=8,
     num_workers=0,
-    persistent_workers=False,
     sampler=dict(epoch_size=1600),
     dataset=dict(
         pipeline=[

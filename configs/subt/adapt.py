@@ -3,7 +3,6 @@
 _base_ = ['../_base_/voting.py']
 
 train_dataloader = dict(
-    persistent_workers=True,
     sampler=dict(epoch_size=2400),
     dataset=dict(
         type='EdgarDataset',

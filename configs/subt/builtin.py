@@ -3,9 +3,7 @@
 _base_ = ['../_base_/voting.py']
 
 source = dict(type='EdgarDataset', domain='source', data_root='data/anywhere', leveller=dict())
-train_dataloader = dict(
-    persistent_workers=True, dataset=dict(**source, split='train', pipeline=_base_.pipeline)
-)
+train_dataloader = dict(dataset=dict(**source, split='train', pipeline=_base_.pipeline))
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=22)
 param_scheduler = dict(eta_max=0.004, pct_start=0.05)
 

@@ -111,3 +111,13 @@ def test_a_hook_on_any_layer_still_runs(layer):
     for model in pair:
         model[layer].register_forward_hook(lambda _, __, output: 1 - output)
     assert_agree(*pair)
+
+
+@pytest.mark.parametrize('inputs', [3, 8, 12])
+def test_a_thin_strided_convolution_has_the_right_gradient(inputs):
+    plain, folded = networks(nn.Conv2d(inputs, 16, 1, 2))
+    x = torch.rand(16, inputs, 64, 63)
+    plain.double()(x.double()).square().mean().backward()
+    folded(x.contiguous(memory_format=torch.channels_last)).square().mean().backward()
+    expected = plain[0].weight.grad.float()
+    torch.testing.assert_close(folded[0].weight.grad, expected, atol=1e-4, rtol=1e-4)

@@ -55,7 +55,7 @@ def in_range(positions: ndarray, extent: ArrayLike) -> ndarray:
 
 def points_of(points: ndarray, boxes: ndarray) -> list[ndarray]:
     """Return, for each box, the indices of the points in it, testing only those nearby."""
-    x, y = np.ascontiguousarray(points[:, :2].T)
+    x, y = points[:, 0].copy(), points[:, 1].copy()
     members = []
     for box in boxes:
         reach = np.hypot(box[3], box[4]) / 2

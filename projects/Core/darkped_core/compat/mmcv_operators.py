@@ -52,7 +52,7 @@ def dynamic_voxelize_forward(
     points: Tensor, voxel_size: Tensor, extent: Tensor, coors: Tensor, **_: object
 ) -> None:
     cells, inside = voxel_cells(points, voxel_size.tolist(), extent.tolist())
-    coors.copy_(torch.where(inside[:, None], cells.flip(1), -1))
+    coors.copy_(torch.where(inside[:, None], cells.T.flip(1), -1))
 
 
 def _from_xywhr(flat: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import Runner
 from mmengine.utils import apply_to
 from torch import nn
+from torch.utils.data import DataLoader
 
 from ..compat.checkpoints import without_log_history
 from ..files import atomic
@@ -43,6 +44,7 @@ class DarkpedRunner(Runner):
         # mmengine keys its logger, message hub and visualiser by this name and the second, so a
         # stage that follows another quickly would write into that one's log.
         name = f'{experiment_name or "darkped"}_{next(_RUNNERS)}'
+        self._threads = torch.get_num_threads()
         super().__init__(*args, experiment_name=name, **kwargs)
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
@@ -50,13 +52,18 @@ class DarkpedRunner(Runner):
         super().setup_env(env_cfg)
 
     def train(self) -> nn.Module:
-        """Train; ``cpu_threads`` in the config leaves the other cores to the loader's workers."""
-        threads = torch.get_num_threads()
-        torch.set_num_threads(min(threads, self.cfg.get('cpu_threads') or threads))
         try:
             return super().train()
         finally:
-            torch.set_num_threads(threads)
+            torch.set_num_threads(self._threads)
+
+    @staticmethod
+    def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> DataLoader:
+        """Keep workers between epochs: after each fork, training faults its whole heap in again."""
+        if isinstance(dataloader, dict):
+            keep = dataloader.get('num_workers', 0) and dataloader.get('persistent_workers', True)
+            dataloader = {**dataloader, 'persistent_workers': bool(keep)}
+        return Runner.build_dataloader(dataloader, *args, **kwargs)
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
@@ -73,7 +80,13 @@ class DarkpedRunner(Runner):
         )
 
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
-        if fn_name == 'before_save_checkpoint':
+        # `cpu_threads` leaves cores to the loader's workers. They rest between epochs, so
+        # relabelling and validation get all.
+        if fn_name == 'before_train_iter' and (limit := self.cfg.get('cpu_threads')):
+            torch.set_num_threads(min(limit, self._threads))
+        elif fn_name in ('after_train_epoch', 'before_val'):
+            torch.set_num_threads(self._threads)
+        elif fn_name == 'before_save_checkpoint':
             checkpoint = kwargs['checkpoint']
             checkpoint['message_hub'] = without_log_history(checkpoint['message_hub'])
             checkpoint.update(

@@ -112,6 +112,16 @@ def kernel_of(x: Tensor, conv: nn.Module, norm: nn.Module | None) -> Kernel | No
     return _kernels[conv]
 
 
+def _unfolded(x: Tensor, conv: Any) -> Tensor:
+    # oneDNN writes past its buffer for the gradient of a strided 1 × 1 convolution, channels-last,
+    # that has under 16 inputs. Taking the stride first gives the same result.
+    thin = type(conv) is nn.Conv2d and conv.in_channels < 16 and conv.kernel_size == (1, 1)
+    if thin and conv.stride != (1, 1) and conv.padding == (0, 0):
+        x = x[..., :: conv.stride[0], :: conv.stride[1]]
+        return F.conv2d(x, conv.weight, conv.bias, groups=conv.groups)
+    return conv(x)
+
+
 def convolve(
     x: Tensor,
     conv: nn.Module,
@@ -122,7 +132,8 @@ def convolve(
     """Return ``norm(conv(x)) + plus``, after a ReLU if that is set. Maps are ``(B, C, H, W)``."""
     kernel = kernel_of(x, conv, norm)
     if kernel is None or (plus is not None and plus.requires_grad):
-        return _finish(conv(x) if norm is None else norm(conv(x)), relu, plus)
+        x = _unfolded(x, conv)
+        return _finish(x if norm is None else norm(x), relu, plus)
     return kernel(x, relu, plus)
 
 

@@ -103,7 +103,7 @@ def rotated_nms(
     # Cut two boxes, of radii summing to R, by a line between their centres, d apart. What lies
     # beyond it, and so their overlap, is at most (1 - d / R) / 2 of their areas. An IoU of t
     # therefore needs d < R (1 - t) / (1 + t).
-    radii = boxes[:, 3:5].norm(dim=1) / 2 * (1 - threshold) / (1 + threshold)
+    radii = boxes[:, 3:5].norm(dim=1) / 2 * max(1 - threshold, 0) / (1 + threshold)
     better, worse = close_pairs(boxes[:, :2], radii, groups)
     overlap = bev_iou(boxes[better], boxes[worse]) > threshold
     return order[survivors(better[overlap], worse[overlap], order.shape[0])]

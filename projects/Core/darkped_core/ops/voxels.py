@@ -32,7 +32,8 @@ class Voxels(NamedTuple):
 
 
 def _rank_in_run(owner: Tensor, counts: Tensor) -> Tensor:
-    return torch.arange(owner.shape[0], device=owner.device) - (counts.cumsum(0) - counts)[owner]
+    firsts = (counts.cumsum(0) - counts).index_select(0, owner)
+    return torch.arange(owner.shape[0], device=owner.device) - firsts
 
 
 def concatenate(clouds: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -40,8 +41,8 @@ def concatenate(clouds: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     rows = torch.cat(list(clouds))
     if len(clouds) == 1:
         return rows, torch.zeros(rows.shape[0], dtype=torch.long, device=rows.device)
-    sizes = torch.tensor([len(cloud) for cloud in clouds], device=rows.device)
-    return rows, torch.repeat_interleave(sizes, output_size=len(rows))
+    scans = [rows.new_full((len(cloud),), k, dtype=torch.long) for k, cloud in enumerate(clouds)]
+    return rows, torch.cat(scans)
 
 
 def grid_shape(voxel_size: Sequence[float], extent: Sequence[float]) -> list[int]:
@@ -52,10 +53,13 @@ def grid_shape(voxel_size: Sequence[float], extent: Sequence[float]) -> list[int
 def voxel_cells(
     points: Tensor, voxel_size: Sequence[float], extent: Sequence[float]
 ) -> tuple[Tensor, Tensor]:
-    """Return each point's x, y, z index ``(N, 3)``, and whether it is finite and on the grid."""
-    low, size, shape = points.new_tensor([extent[:3], voxel_size, grid_shape(voxel_size, extent)])
-    cells = ((points[:, :3] - low) / size).floor()
-    return cells.long(), ((cells >= 0) & (cells < shape)).all(1)
+    """Return each point's x, y, z index ``(3, N)`` as floats, and whether it is on the grid."""
+    grid = points.new_tensor([extent[:3], voxel_size, grid_shape(voxel_size, extent)])
+    low, size, shape = grid[..., None]
+    # Axis by axis, since arithmetic on rows of three does not vectorise.
+    cells = ((torch.stack(points[:, :3].unbind(1)) - low) / size).floor()
+    fits = (cells >= 0) & (cells < shape)
+    return cells, fits[0] & fits[1] & fits[2]
 
 
 def voxelize(
@@ -70,12 +74,11 @@ def voxelize(
     nx, ny, nz = grid_shape(voxel_size, extent)
     cells, inside = voxel_cells(points, voxel_size, extent)
     source = inside.nonzero()[:, 0]
-    x, y, z = cells.T
-    keys, order = (((scan * nz + z) * ny + y) * nx + x)[source].sort(stable=True)
+    x, y, z, scan = (column.index_select(0, source).long() for column in (*cells.unbind(), scan))
+    keys, order = (((scan * nz + z) * ny + y) * nx + x).sort(stable=True)
     keys, owner, counts = keys.unique_consecutive(return_inverse=True, return_counts=True)
     kept = (_rank_in_run(owner, counts) < max_points).nonzero()[:, 0]
-    source = source[order[kept]]
+    source, owner = source.index_select(0, order.index_select(0, kept)), owner.index_select(0, kept)
     coords = [keys // (nx * ny * nz), keys // (nx * ny) % nz, keys // nx % ny, keys % nx]
-    return Voxels(
-        points[source], owner[kept], source, torch.stack(coords, 1), counts.clamp(max=max_points)
-    )
+    points = points.index_select(0, source)
+    return Voxels(points, owner, source, torch.stack(coords, 1), counts.clamp(max=max_points))

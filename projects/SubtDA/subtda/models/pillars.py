@@ -39,10 +39,10 @@ class PackedPillarEncoder(PillarFeatureNet):
         size, first = xyz.new_tensor(
             [(self.vx, self.vy, self.vz), (self.x_offset, self.y_offset, self.z_offset)]
         )
-        from_centre = xyz - (coords[:, 1:].flip(1) * size + first)[owner]
+        from_centre = xyz - (coords[:, 1:].flip(1) * size + first).index_select(0, owner)
         # In legacy mode, mmdet3d's offsets from the centre overwrite the coordinates.
         own = [from_centre, points[:, 3:]] if self.legacy else [points]
-        features = torch.cat([*own, xyz - means[owner], from_centre], 1)
+        features = torch.cat([*own, xyz - means.index_select(0, owner), from_centre], 1)
 
         weight, bias = self._normalised_layer(features, counts.shape[0] * max_points)
         # Padding competes for the maximum with its value of 0, before the bias.

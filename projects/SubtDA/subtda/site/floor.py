@@ -21,6 +21,7 @@ from ..geometry import FLOOR_Z, move_boxes, rotation
 
 REACH = 38  # m from the sensor; the surface has a cell for each square metre within it
 _CELL = 0.5  # m; each such column of a scan offers its lowest point as floor
+_LEVEL = np.eye(3)
 _TRIALS = 384
 _OVERHEAD = 1000.0  # m
 _SCALES = torch.tensor([0.8, 2.0, 5.0])  # m over which the surface is smoothed
@@ -71,6 +72,8 @@ class Floor:
 
     def upright(self, points: ndarray) -> ndarray:
         """Turn points ``(N, 3)`` from the sensor's frame into the upright frame."""
+        if (self.turn == _LEVEL).all():
+            return points.copy()
         return (torch.from_numpy(points) @ torch.from_numpy(self.turn.T).float()).numpy()
 
     def to_sensor(self, points: ndarray) -> ndarray:

@@ -24,6 +24,8 @@ def clear_and_paste(points: ndarray, cleared: ndarray, clouds: Sequence[ndarray]
     Pasted points get zeros for any field that they lack, and come first, so that a full voxel does
     not drop them.
     """
+    if not len(cleared) and not clouds:
+        return points
     keep = np.ones(len(points), bool)
     for rows in points_of(points, cleared):
         keep[rows] = False
