@@ -1,5 +1,7 @@
 """OpenMMLab's convolutional blocks, computed by ``convolve``. Rare forms run as they always do."""
 
+from typing import Any
+
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
@@ -11,7 +13,7 @@ from mmdet.models.backbones.resnet import BasicBlock, Bottleneck, ResNet
 
 
 class _ConvModule(Folding, ConvModule):
-    def forward(self, x: Tensor, activate: bool = True, norm: bool = True) -> Tensor:
+    def forward(self: Any, x: Tensor, activate: bool = True, norm: bool = True) -> Tensor:
         relu = self.with_activation and activate
         usual = self.order == ('conv', 'norm', 'act') and not self.with_explicit_padding
         if not usual or (relu and type(self.activate) is not nn.ReLU):
@@ -20,7 +22,7 @@ class _ConvModule(Folding, ConvModule):
 
 
 class _BasicBlock(Folding, BasicBlock):
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self: Any, x: Tensor) -> Tensor:
         if self.with_cp:
             return super().forward(x)
         inner = convolve(x, self.conv1, self.norm1, True)
@@ -29,7 +31,7 @@ class _BasicBlock(Folding, BasicBlock):
 
 
 class _Bottleneck(Folding, Bottleneck):
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self: Any, x: Tensor) -> Tensor:
         if self.with_cp or self.with_plugins:
             return super().forward(x)
         inner = convolve(convolve(x, self.conv1, self.norm1, True), self.conv2, self.norm2, True)
@@ -38,7 +40,7 @@ class _Bottleneck(Folding, Bottleneck):
 
 
 class _ResNet(Folding, ResNet):
-    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+    def forward(self: Any, x: Tensor) -> tuple[Tensor, ...]:
         x = self.stem(x) if self.deep_stem else convolve(x, self.conv1, self.norm1, True)
         maps = [self.maxpool(x)]
         for name in self.res_layers:
