@@ -22,6 +22,20 @@ from .batch import BatchLabels, Candidates
 from .losses import matched_loss
 
 
+class _ProjectAndPick(torch.autograd.Function):
+    """``rows @ weight.T`` and ``rows[index]``, whose gradients share one map and not three."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(rows, weight, index)
+        return F.linear(rows, weight), rows.index_select(0, index)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        (rows, weight, index), (projected, picked) = ctx.saved_tensors, gradients
+        return (projected @ weight).index_add_(0, index, picked), projected.T @ rows, None
+
+
 @MODELS.register_module()
 class PedestrianAnchorHead(Anchor3DHead):
     """``Anchor3DHead`` with the same weights, losses and boxes, that also knows ignored boxes
@@ -59,15 +73,14 @@ class PedestrianAnchorHead(Anchor3DHead):
             self._anchors[key] = grid.reshape(*size, -1, 7).contiguous()
         return self._anchors[key]
 
-    def _logits(self, rows: Tensor) -> Tensor:
+    def _person_layer(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """Return the weight ``(A, C)`` and the float32 bias of each anchor's score for a person."""
         own = slice(self.person_class, None, self.num_classes)
-        weight = self.conv_cls.weight[own].flatten(1).to(rows.dtype)
-        return (F.linear(rows, weight).float() + self.conv_cls.bias[own]).flatten()
+        return self.conv_cls.weight[own].flatten(1).to(dtype), self.conv_cls.bias[own]
 
     def _outputs(self, rows: Tensor, slots: Tensor, *layers: nn.Conv2d) -> list[Tensor]:
-        """Evaluate 1 × 1 convolutions in float32 for just the anchors ``slots``."""
-        count = self.num_anchors
-        rows = rows.index_select(0, slots // count).float()
+        """Evaluate 1 × 1 convolutions in float32 for anchors ``slots``, given each one's row."""
+        count, rows = self.num_anchors, rows.float()
         own = torch.arange(slots.shape[0], device=slots.device) * count + slots % count
         outputs = (
             F.linear(rows, layer.weight.flatten(1), layer.bias).view(
@@ -97,10 +110,12 @@ class PedestrianAnchorHead(Anchor3DHead):
             heading = get_direction_target(
                 anchors, targets, self.dir_offset, self.dir_limit_offset, one_hot=False
             )
-            deltas, direction = self._outputs(rows, slots, self.conv_reg, self.conv_dir_cls)
+            weight, bias = self._person_layer(rows.dtype)
+            logits, picked = _ProjectAndPick.apply(rows, weight, slots // self.num_anchors)
+            deltas, direction = self._outputs(picked, slots, self.conv_reg, self.conv_dir_cls)
             if self.diff_rad_by_sin:
                 deltas, targets = self.add_sin_difference(deltas, targets)
-            dense = self._logits(rows)[:, None], positive[:, None].float(), cared.float()
+            dense = (logits.float() + bias).view(-1, 1), positive[:, None].float(), cared.float()
             return {
                 'loss_cls': matched_loss(
                     self.loss_cls, labels, matched, *dense, avg_factor=divisor
@@ -122,11 +137,14 @@ class PedestrianAnchorHead(Anchor3DHead):
         )
         layers = self.conv_cls, self.conv_reg, self.conv_dir_cls
         with full_precision(rows.device):
-            rough = self._logits(rows).view(len(features), -1)
+            weight, bias = self._person_layer(rows.dtype)
+            rough = (F.linear(rows, weight).float() + bias).view(len(features), -1)
             rough, index = rough.topk(min(most, len(anchors)), sorted=False)
             scan, rank = (rough.sigmoid() > least_score).nonzero().T
             index = index[scan, rank]
-            logits, deltas, direction = self._outputs(rows, scan * len(anchors) + index, *layers)
+            slots = scan * len(anchors) + index
+            picked = rows.index_select(0, slots // self.num_anchors)
+            logits, deltas, direction = self._outputs(picked, slots, *layers)
             boxes = self.bbox_coder.decode(anchors[index], deltas)
             boxes[:, 2] += boxes[:, 5] / 2
             yaw = limit_period(boxes[:, 6] - self.dir_offset, self.dir_limit_offset, math.pi)
