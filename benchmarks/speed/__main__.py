@@ -14,7 +14,6 @@ from .inputs import Inputs
 PARTS = {'networks': networks, 'epochs': epochs, 'detecting': detecting, 'commands': commands}
 # Both sides then use what a laptop has: oneDNN, PyTorch's own kernels and MKL each have a switch.
 _AVX2 = {
-    'DARKPED_PRECISION': 'fp32',
     'ONEDNN_MAX_CPU_ISA': 'AVX2',
     'ATEN_CPU_CAPABILITY': 'avx2',
     'MKL_ENABLE_INSTRUCTIONS': 'AVX2',

@@ -8,7 +8,7 @@ model = dict(
     detector=dict(
         type='SingleStageDetector',
         backbone=dict(
-            type='ResNet',
+            type='Int8ResNet',
             depth=50,
             out_indices=(1, 2, 3),
             frozen_stages=4,
@@ -28,7 +28,7 @@ domains = dict(
 )
 train_dataloader = dict(
     batch_size=8,
-    num_workers=0,
+    num_workers=2,
     sampler=dict(epoch_size=1600),
     dataset=dict(
         pipeline=[

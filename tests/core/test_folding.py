@@ -42,7 +42,7 @@ def assert_agree(plain, folded, shape=(2, 4, 9, 14)):
 )
 def test_any_convolution_gives_its_own_result(conv, onednn, monkeypatch):
     if not onednn:
-        monkeypatch.setattr(folding, '_has_onednn', lambda: False)
+        monkeypatch.setattr(folding, 'has_onednn', lambda: False)
     pair = networks(conv, nn.BatchNorm2d(8), nn.ReLU(), nn.Conv2d(8, 3, 1), nn.GroupNorm(1, 3))
     for side in (5, 6, 7, 30, 5):
         assert_agree(*pair, (2, 4, side, 11))

@@ -21,18 +21,24 @@ def _has_bf16(device_type: str) -> bool:
         return torch.cuda.get_device_capability()[0] >= 8
     # Emulated bf16 is slower than fp32, so only the instructions themselves count.
     native = getattr(torch.cpu, '_is_avx512_bf16_supported', None)
-    return device_type == 'cpu' and native is not None and native()
+    allowed = torch.backends.cpu.get_cpu_capability() == 'AVX512'
+    return device_type == 'cpu' and allowed and native is not None and native()
+
+
+def may_round() -> bool:
+    """Tell whether networks may use fewer than 32 bits; ``DARKPED_PRECISION=fp32`` forbids it."""
+    return os.environ.get('DARKPED_PRECISION') != 'fp32' and not torch.jit.is_tracing()
 
 
 def fast_precision(device: torch.device) -> torch.autocast:
-    """Return a context that computes in bf16 where the hardware has it.
+    """Return a context that computes in bf16 where the hardware has it, if networks ``may_round``.
 
-    ``DARKPED_PRECISION=fp32`` turns that off. An enclosing autocast (``--amp``) stays in force.
+    An enclosing autocast (``--amp``) stays in force.
     """
     if device.type == 'cuda' and torch.is_autocast_enabled():
         return torch.autocast('cuda')
-    wanted = os.environ.get('DARKPED_PRECISION') != 'fp32' and not torch.jit.is_tracing()
-    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and _has_bf16(device.type))
+    enabled = may_round() and _has_bf16(device.type)
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
 
 def working_dtype(device: torch.device) -> torch.dtype:

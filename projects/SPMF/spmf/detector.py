@@ -25,7 +25,7 @@ ALLOWED_TYPES: dict[str, str | None] = dict.fromkeys(
     [
         *('RelitDetector', 'RetinexNeck', 'ClassicRetinex', 'FeatureFusion'),
         *('CornerNetSaccade', 'SCSABHourglass', 'SaccadeHead', 'CentreHead'),
-        *('CSPNeck', 'CSPHead', 'ALFNeck', 'ALFHead', 'PedestrianCenterNetHead'),
+        *('CSPNeck', 'CSPHead', 'ALFNeck', 'ALFHead', 'PedestrianCenterNetHead', 'Int8ResNet'),
         *('SingleStageDetector', 'ResNet', 'CTResNetNeck', 'FPN', 'ChannelMapper', 'BN', 'ReLU'),
         *('DETR', 'DETRHead', 'CrossEntropyLoss', 'L1Loss', 'GIoULoss'),
         *('HungarianAssigner', 'ClassificationCost', 'BBoxL1Cost', 'IoUCost'),

@@ -14,6 +14,7 @@ from .models import (
     fusion,
     hourglass,
     hub,
+    int8_resnet,
     relit,
 )
 from .transforms import colour, crop, night, pack

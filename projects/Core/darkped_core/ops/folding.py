@@ -18,11 +18,12 @@ from ..hardware import working_dtype
 
 _CONVOLUTIONS = nn.Conv2d, nn.ConvTranspose2d
 _NORMS = nn.BatchNorm2d, nn.SyncBatchNorm
-_SHAPES = 3  # as many as an image pyramid has
+SHAPES = 3  # as many as an image pyramid has
 
 
 @cache
-def _has_onednn() -> bool:
+def has_onednn() -> bool:
+    """Tell whether oneDNN has kernels for this CPU."""
     capability = torch.backends.cpu.get_cpu_capability()
     return torch.backends.mkldnn.is_available() and capability.startswith('AVX')
 
@@ -41,9 +42,9 @@ class Kernel:
         self.stamp, self.transposed = stamp, conv.transposed
         self.stride, self.output_padding = conv.stride, conv.output_padding
         self.geometry = geometry = conv.padding, conv.stride, conv.dilation, conv.groups
-        self.onednn = weight.is_cpu and _has_onednn() and not conv.transposed
+        self.onednn = weight.is_cpu and has_onednn() and not conv.transposed
         # oneDNN's layout depends on the input's shape, and a wrong one is many times slower.
-        self.packed = lru_cache(_SHAPES)(
+        self.packed = lru_cache(SHAPES)(
             lambda shape: torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, shape)
         )
 

@@ -39,10 +39,16 @@ class _Bottleneck(Folding, Bottleneck):
         return convolve(inner, self.conv3, self.norm3, True, skip)
 
 
-class _ResNet(Folding, ResNet):
+class FoldedResNet(Folding, ResNet):
+    """``ResNet`` with a folded stem, and its stages as a step of their own."""
+
     def forward(self: Any, x: Tensor) -> tuple[Tensor, ...]:
         x = self.stem(x) if self.deep_stem else convolve(x, self.conv1, self.norm1, True)
-        maps = [self.maxpool(x)]
+        return self.stages(self.maxpool(x))
+
+    def stages(self: Any, x: Tensor) -> tuple[Tensor, ...]:
+        """Return the maps of ``out_indices``, given the stem's."""
+        maps = [x]
         for name in self.res_layers:
             maps.append(getattr(self, name)(maps[-1]))
         return tuple(level for k, level in enumerate(maps[1:]) if k in self.out_indices)
@@ -52,5 +58,5 @@ FOLDED = {
     ConvModule: _ConvModule,
     BasicBlock: _BasicBlock,
     Bottleneck: _Bottleneck,
-    ResNet: _ResNet,
+    ResNet: FoldedResNet,
 }

@@ -74,8 +74,8 @@ def load_public(module: nn.Module, name: str) -> None:
         weights = detr_weights(weights)
         if not hasattr(module, 'backbone'):
             weights = {key.removeprefix('backbone.'): value for key, value in weights.items()}
-    counters = {key: value for key, value in own.items() if key.endswith('num_batches_tracked')}
-    load_weights(module, counters | {k: v for k, v in weights.items() if k in own}, name)
+    tracked = {k: v for k, v in own.items() if k.endswith(('num_batches_tracked', 'peaks'))}
+    load_weights(module, tracked | {k: v for k, v in weights.items() if k in own}, name)
 
 
 @WEIGHT_INITIALIZERS.register_module(name='PublicWeights')
