@@ -44,12 +44,11 @@ def run(args: argparse.Namespace) -> None:
         from spmf.io.frames import open_frames
 
         frames, kind = open_frames(args.input), 'images'
+        detector = open_detector(args, camera)
 
         from spmf.search import search
 
-        people, count, failures = search(
-            frames, open_detector(args, camera), args.out, args.pictures
-        )
+        people, count, failures = search(frames, detector, args.out, args.pictures)
     else:
         from subtda.io.detections import write_detections
         from subtda.io.recording import open_recording

@@ -2,6 +2,9 @@
 
 import argparse
 import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -80,11 +83,26 @@ def is_camera(path: Path) -> bool:
 
 def open_detector(args: argparse.Namespace, camera: bool) -> Any:
     """Return the ``ImageDetector`` or ``PedestrianDetector`` that the flags describe."""
-    # Imports make many objects and no garbage, and looking for it takes a sixth of the start.
-    gc.disable()
-    try:
+    with _quick_imports():
         return _detector(args, camera)
+
+
+@contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Save a third of the start: on looking for garbage, and on scikit-learn.
+
+    MMDetection imports that if it can, for a tracker and a head that no model file may build.
+    """
+    gc.disable()
+    hidden = sys.modules.setdefault('sklearn', None) is None  # type: ignore[arg-type]
+    try:
+        yield
     finally:
+        if hidden:
+            del sys.modules['sklearn']
+        # This pair makes all objects old, or the next collections would still go through them.
+        gc.freeze()
+        gc.unfreeze()
         gc.enable()
 
 
