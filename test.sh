@@ -3,4 +3,5 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 tools/install.sh
-exec .venv/bin/python -m pytest "$@"
+# Two processes share the cores, so a waiting thread must sleep and not spin.
+OMP_WAIT_POLICY=PASSIVE exec .venv/bin/python -m pytest --numprocesses 2 --dist worksteal "$@"

@@ -1,9 +1,9 @@
 """A real epoch, with loading, augmentation, relabelling and saving, against its steps alone.
 
-The second epoch of a run is timed. Then the same steps run on batches that wait in memory.
+After a first epoch, two are timed, and after each the same steps on batches that wait in memory.
+The quicker of each pair counts, since a shared machine only ever adds time.
 """
 
-import itertools
 import tempfile
 import time
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ _PAPER_EPOCHS = {'PointPillars, pre-training': 80, 'PointPillars, self-training'
 
 
 def time_epoch(config: str, name: str, options: dict[str, Any]) -> tuple[float, float]:
-    """Return the seconds of a stage's second epoch, and of its steps alone."""
+    """Return the seconds of a stage's epoch, and of its steps alone."""
     import torch
     from mmengine.hooks import Hook
 
@@ -55,25 +55,31 @@ def time_epoch(config: str, name: str, options: dict[str, Any]) -> tuple[float, 
 
     class Clock(Hook):
         def after_train_epoch(self, runner: Any) -> None:
-            ends.append(now())
+            if runner.epoch:
+                epochs.append(now() - self.start)
+                steps.append(time_steps(runner))
+            self.start = now()
+
+    def time_steps(runner: Any) -> float:
+        loop, batches = runner.train_loop, list(runner.train_dataloader)
+        if self_training := hasattr(loop, 'step'):
+            loop._source_batches = iter(list(loop.source or ()))
+        step = loop.step if self_training else lambda b: model.train_step(b, runner.optim_wrapper)
+        model, start = runner.model.train(), now()
+        for batch in batches:
+            step(batch)
+            if fusion := getattr(model, 'fusion', None):
+                fusion.advance()
+        return now() - start
 
     keep_freed_memory()
-    stage, ends = unfold(read_config(config), options)[name], []
+    stage, epochs, steps = unfold(read_config(config), options)[name], [], []
     stage.pop('load_parts', None)
     with tempfile.TemporaryDirectory() as stage.work_dir:
         runner = DarkpedRunner.from_cfg(stage)
         runner.register_hook(Clock(), 'LOWEST')
         runner.train()
-    loop, batches = runner.train_loop, list(runner.train_dataloader)
-    if self_training := hasattr(loop, 'step'):
-        loop._source_batches = itertools.cycle(list(loop.source or ()))
-    runner.model.train()
-    start = now()
-    for batch in batches:
-        loop.step(batch) if self_training else runner.model.train_step(batch, runner.optim_wrapper)
-        if fusion := getattr(runner.model, 'fusion', None):
-            fusion.advance()
-    return ends[1] - ends[0], now() - start
+    return min(epochs), min(steps)
 
 
 def rows(inputs: Inputs, only: str = '') -> Iterator[list[str | float]]:
@@ -87,7 +93,7 @@ def rows(inputs: Inputs, only: str = '') -> Iterator[list[str | float]]:
         if not name.startswith(only):
             continue
         size = sizes[torch.cuda.is_available()]
-        options = {'train_cfg.max_epochs': 2, 'train_dataloader.sampler.epoch_size': size}
+        options = {'train_cfg.max_epochs': 3, 'train_dataloader.sampler.epoch_size': size}
         if config.startswith('spmf'):
             options['domains.train.ann_file'] = inputs.scenes()
         elif stage == 'adapt':

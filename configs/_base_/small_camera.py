@@ -18,7 +18,7 @@ small = dict(
         colour=dict(shuffle=0.5),
     ),
     # Epochs of a fixed size take the same time on any data set.
-    train_dataloader=dict(batch_size=16, num_workers=0, sampler=dict(epoch_size=3200)),
+    train_dataloader=dict(batch_size=16, num_workers=4, sampler=dict(epoch_size=3200)),
     optim_wrapper=dict(
         _delete_=True,
         type='OptimWrapper',

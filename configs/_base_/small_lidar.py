@@ -48,7 +48,7 @@ small = dict(
         ),
     ),
     # Epochs of a fixed size take the same time on any data set.
-    train_dataloader=dict(batch_size=4, num_workers=0, sampler=dict(epoch_size=200)),
+    train_dataloader=dict(batch_size=4, num_workers=4, sampler=dict(epoch_size=200)),
     train_cfg=dict(max_epochs=32),
     # Every method adapts for the same number of steps, with the same thresholds.
     fine_tune=adapt,

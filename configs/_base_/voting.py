@@ -29,7 +29,5 @@ pipeline = [
     ),
     dict(type='PackScan'),
 ]
-# Rendering a scan costs about as much as learning from it, so each gets one of two cores.
-train_dataloader = dict(batch_size=4, num_workers=1, sampler=dict(type='SeededSampler'))
-cpu_threads = 1
+train_dataloader = dict(batch_size=4, num_workers=4, sampler=dict(type='SeededSampler'))
 optim_wrapper = dict(optimizer=dict(type='MuonAdamW', weight_decay=0.03))

@@ -28,7 +28,7 @@ domains = dict(
 )
 train_dataloader = dict(
     batch_size=8,
-    num_workers=2,
+    num_workers=4,
     sampler=dict(epoch_size=1600),
     dataset=dict(
         pipeline=[

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 import torch
 from mmengine import Config
-from mmengine.hooks import Hook
-from mmengine.model import BaseModel
 
 from darkped_core.engine.config import unfold
 from darkped_core.engine.muon import MuonAdamW, orthogonalised
@@ -97,38 +95,6 @@ def test_runners_made_in_the_same_second_keep_their_own_logs(tmp_path, monkeypat
     for name in 'ab':
         DarkpedRunner(torch.nn.Identity(), str(tmp_path / name)).logger.info(f'from {name}')
     assert 'from b' in (tmp_path / 'b' / 'one_second' / 'one_second.log').read_text()
-
-
-def test_steps_keep_to_cpu_threads_and_the_time_between_epochs_does_not(tmp_path):
-    class Line(BaseModel):
-        def __init__(self):
-            super().__init__()
-            self.weight = torch.nn.Parameter(torch.ones(()))
-
-        def forward(self, x, mode):
-            seen.append(('step', torch.get_num_threads()))
-            return {'loss': (self.weight * x[0]).square()}
-
-    class Between(Hook):
-        def after_train_epoch(self, runner):
-            seen.append(('between', torch.get_num_threads()))
-
-    seen, threads = [], torch.get_num_threads()
-    torch.set_num_threads(2)
-    loader = dict(dataset=[{'x': 1.0}], sampler=dict(type='DefaultSampler'), num_workers=1)
-    runner = DarkpedRunner(
-        Line(),
-        str(tmp_path),
-        loader,
-        train_cfg=dict(by_epoch=True, max_epochs=2),
-        optim_wrapper=dict(optimizer=dict(type='SGD', lr=0.1)),
-        custom_hooks=[Between()],
-        cfg=Config(dict(cpu_threads=1)),
-    )
-    runner.train()
-    torch.set_num_threads(threads)
-    assert seen == [('step', 1), ('between', 2)] * 2
-    assert runner.train_dataloader.persistent_workers
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from multiprocessing import active_children
 
 import numpy as np
 import pytest
@@ -147,11 +148,12 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(
     )
 
 
-def test_loader_workers_change_nothing(camera_run, images, tmp_path):
-    options = {**TINY_SPMF, 'train_dataloader.num_workers': 2}
+def test_loader_workers_change_nothing_and_end_with_their_stage(camera_run, images, tmp_path):
+    options, before = {**TINY_SPMF, 'train_dataloader.num_workers': 2}, set(active_children())
     assert_same(
         train('spmf/spmf_small.py', tmp_path, options), ModelFile.read(camera_run).state_dict
     )
+    assert set(active_children()) <= before
 
 
 @pytest.mark.parametrize('reading', ['previous batch', 'second pass'])

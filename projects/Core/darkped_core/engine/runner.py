@@ -18,6 +18,7 @@ from torch.utils.data import DataLoader
 from ..compat.checkpoints import without_log_history
 from ..files import atomic
 from ..model_file import load_weights, read_tensors
+from .loader import WorkerLoader
 
 _RUNNERS = itertools.count()
 
@@ -44,7 +45,6 @@ class DarkpedRunner(Runner):
         # mmengine keys its logger, message hub and visualiser by this name and the second, so a
         # stage that follows another quickly would write into that one's log.
         name = f'{experiment_name or "darkped"}_{next(_RUNNERS)}'
-        self._threads = torch.get_num_threads()
         super().__init__(*args, experiment_name=name, **kwargs)
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
@@ -52,18 +52,24 @@ class DarkpedRunner(Runner):
         super().setup_env(env_cfg)
 
     def train(self) -> nn.Module:
-        try:
-            return super().train()
-        finally:
-            torch.set_num_threads(self._threads)
+        model = super().train()
+        # Or every stage of a long table would leave its workers, each with a copy of the heap.
+        for part in vars(self.train_loop).values():
+            if isinstance(part, WorkerLoader):
+                part.stop()
+        return model
 
     @staticmethod
     def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> DataLoader:
-        """Keep workers between epochs: after each fork, training faults its whole heap in again."""
-        if isinstance(dataloader, dict):
-            keep = dataloader.get('num_workers', 0) and dataloader.get('persistent_workers', True)
-            dataloader = {**dataloader, 'persistent_workers': bool(keep)}
-        return Runner.build_dataloader(dataloader, *args, **kwargs)
+        """Give a ``WorkerLoader``, unless the config asks for what only a plain one does."""
+        if not isinstance(dataloader, dict):
+            return dataloader
+        workers, on_cpu = dataloader.get('num_workers', 0), not torch.cuda.is_available()
+        workers = min(workers, torch.get_num_threads()) if on_cpu else workers
+        keep = bool(workers and dataloader.get('persistent_workers', True))
+        settings = {**dataloader, 'num_workers': workers, 'persistent_workers': keep}
+        plain = Runner.build_dataloader(settings, *args, **kwargs)
+        return WorkerLoader(plain, take_turns=on_cpu) if keep and not plain.pin_memory else plain
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
@@ -80,13 +86,7 @@ class DarkpedRunner(Runner):
         )
 
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
-        # `cpu_threads` leaves cores to the loader's workers. They rest between epochs, so
-        # relabelling and validation get all.
-        if fn_name == 'before_train_iter' and (limit := self.cfg.get('cpu_threads')):
-            torch.set_num_threads(min(limit, self._threads))
-        elif fn_name in ('after_train_epoch', 'before_val'):
-            torch.set_num_threads(self._threads)
-        elif fn_name == 'before_save_checkpoint':
+        if fn_name == 'before_save_checkpoint':
             checkpoint = kwargs['checkpoint']
             checkpoint['message_hub'] = without_log_history(checkpoint['message_hub'])
             checkpoint.update(

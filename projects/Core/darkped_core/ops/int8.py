@@ -61,6 +61,6 @@ class ByteKernel:
         if plus is None:
             codes = torch.ops.onednn.qconv_pointwise(*front, *back, 'none', [], '')
         else:
-            added = plus.step, plus.zero, 'sum', 1.0, 'none', [], ''
+            added: tuple[object, ...] = plus.step, plus.zero, 'sum', 1.0, 'none', [], ''
             codes = torch.ops.onednn.qconv2d_pointwise.binary(*front, plus.codes, *back, *added)
         return ByteMap(codes, *scale)

@@ -1,6 +1,6 @@
 """A frozen ResNet that a CPU computes in 8 bits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -38,6 +38,8 @@ class Int8ResNet(FoldedResNet):
         peaks: The ranges: of the stem's map, and then of each convolution's as they are computed.
     """
 
+    res_layers: list[str]
+    out_indices: Sequence[int]
     peaks: Tensor
     num_batches_tracked: Tensor
 

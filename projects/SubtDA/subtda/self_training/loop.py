@@ -121,6 +121,7 @@ class SelfTrainingLoop(EpochBasedTrainLoop):
             self.source.sampler.set_epoch(self._epoch)
             self._source_batches = iter(self.source)
         super().run_epoch()
+        self._source_batches = iter(())  # it would keep the source's workers alive
 
     def finish_epoch(self) -> None:
         """Settle the models, before the epoch's checkpoint is written."""
