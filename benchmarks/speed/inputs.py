@@ -87,6 +87,7 @@ class Inputs:
 
     def model(self, config: str) -> Path:
         """Return a folder with a config's model. It is untrained, and so finds nobody."""
+        import torch
         from mmengine.registry import MODELS, init_default_scope
 
         from darkped_core.engine.config import read_config, unfold
@@ -98,6 +99,9 @@ class Inputs:
             plain, model = stage.to_dict(), MODELS.build(stage.model)
             if hasattr(model, 'bbox_head'):
                 model.bbox_head.conv_cls.bias.data.fill_(-5)  # or every anchor would score 0.5
+            for part in model.modules():
+                for _ in range(getattr(part, 'calibration_batches', 0)):
+                    part(torch.randn(1, 3, 64, 64))
             file = ModelFile(plain['model'], plain['inference'], model.state_dict())
             file.save(folder / MODEL_FILE)
 

@@ -2,11 +2,10 @@
 
 import itertools
 import json
-import os
+import resource
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -63,14 +62,15 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+def cost_of(line: list[str]) -> Cost:
+    """Run a program, as this process's only child."""
+    start = time.perf_counter()
+    subprocess.run(line, check=True)
+    seconds = time.perf_counter() - start
+    return Cost(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+
+
 def command(*words: object) -> Cost:
     """Run ``darkped`` with these words."""
-    line = [sys.executable, '-m', 'darkped', *map(str, words)]
-    with tempfile.TemporaryFile('w+') as console:
-        start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(line, stdout=console, stderr=console).pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            console.seek(0)
-            raise SystemExit(f'{" ".join(line)} failed:\n{console.read()}')
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    # A child's peak memory starts at its parent's, so the parent must be a small process.
+    return Cost(*apart(cost_of, [sys.executable, '-m', 'darkped', *map(str, words)]))
